@@ -59,15 +59,14 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     if !text.trim_start().starts_with('{') {
         return Err("the body must be a JSON object".into());
     }
-    serde_json::from_str(&text).map_err(|error| {
+    let mut json = serde_json::Deserializer::from_str(&text);
+    let not_json = |error: &serde_json::Error| format!("the body is not valid JSON: {error}");
+    let value = serde_path_to_error::deserialize(&mut json).map_err(|tracked| {
+        let (path, error) =
+            (Some(tracked.path().to_string()).filter(|it| it != "."), tracked.inner());
         if !error.is_data() {
-            return format!("the body is not valid JSON: {error}");
+            return not_json(error);
         }
-        // Tracking the path costs time, so it is done only for a request that has already failed.
-        let tracked = serde_path_to_error::deserialize::<_, T>(
-            &mut serde_json::Deserializer::from_str(&text),
-        );
-        let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
         let message = error.to_string();
         let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
         match path {
@@ -77,5 +76,6 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
             }
             Some(path) => format!("`{path}`: {problem}"),
         }
-    })
+    })?;
+    json.end().map(|()| value).map_err(|error| not_json(&error))
 }

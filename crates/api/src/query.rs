@@ -22,13 +22,10 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Query<T>, Error> {
         let query = parts.uri.query().unwrap_or_default();
-        serde_urlencoded::from_str(query).map(Query).map_err(|error| {
-            let pairs =
-                serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
-            let path = serde_path_to_error::deserialize::<_, T>(pairs)
-                .err()
-                .map(|it| it.path().to_string());
-            match path.filter(|path| path != ".") {
+        let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+        serde_path_to_error::deserialize(pairs).map(Query).map_err(|tracked| {
+            let error = tracked.inner();
+            match Some(tracked.path().to_string()).filter(|path| path != ".") {
                 Some(path) => Error::invalid(format!("`{path}` in the query: {error}")),
                 None => Error::invalid(format!("the query is wrong: {error}")),
             }

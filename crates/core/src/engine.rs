@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::index::Indexes;
+use crate::index::{Indexes, Table};
 use crate::plan::Agenda;
 use crate::time::{Deadline, Uptime};
 use crate::*;
@@ -76,8 +76,8 @@ pub struct Core {
     pub(crate) nodes: BTreeMap<NodeKey, Arc<Node>>,
     pub(crate) leases: BTreeMap<LeaseKey, Lease>,
     pub(crate) fleets: BTreeMap<FleetKey, Arc<Fleet>>,
-    pub(crate) servers: HashMap<ServerKey, Arc<Server>>,
-    pub(crate) sessions: HashMap<SessionKey, Arc<Session>>,
+    pub(crate) servers: Table<ServerKey, Arc<Server>>,
+    pub(crate) sessions: Table<SessionKey, Arc<Session>>,
     pub(crate) index: Indexes,
     pub(crate) agenda: Agenda,
 
@@ -129,8 +129,8 @@ impl Core {
         }
     }
 
-    /// What must be stored before [`Core::commit`].
-    pub fn batch(&self) -> Batch {
+    /// What must be stored before [`Core::commit`]. The events are handed over only once.
+    pub fn batch(&mut self) -> Batch {
         let changed = self.journal.iter().filter(|(_, edit)| edit.before != edit.after);
         let only_seen = changed.clone().filter_map(|(_, edit)| match (&edit.before, &edit.after) {
             (Some(Record::Server(old)), Some(Record::Server(new))) => {
@@ -141,7 +141,7 @@ impl Core {
         Batch {
             only_seen: only_seen.collect(),
             changes: changed.map(|(key, edit)| (*key, edit.after.clone())).collect(),
-            events: self.events.clone(),
+            events: std::mem::take(&mut self.events),
         }
     }
 
@@ -199,6 +199,12 @@ impl Core {
     pub fn reload(&mut self, records: Vec<Record>) {
         // After a restored backup, a key may name another record than it does here.
         self.restore(self.records().map(|record| (record.key(), None)).collect());
+        let count = |is_kind: fn(&&Record) -> bool| records.iter().filter(is_kind).count();
+        let servers = count(|it| matches!(it, Record::Server(_)));
+        let sessions = count(|it| matches!(it, Record::Session(_)));
+        self.servers.expect(servers);
+        self.sessions.expect(sessions);
+        self.index.expect(servers, sessions);
         self.restore(records.into_iter().map(|record| (record.key(), Some(record))).collect());
     }
 

@@ -89,7 +89,7 @@ impl Core {
         if let Place::Owner(server) = place {
             self.edit_session(key, |session| {
                 session.status = SessionStatus::Deallocating;
-                session.reason = Some(reason.clone());
+                session.reason = Some(reason.clone().into());
             });
             let text = format!("its session ended: {}", reason.text);
             self.stop_server(server, Reason { text, ..reason });
@@ -121,7 +121,7 @@ impl Core {
         self.edit_session(key, |session| {
             session.status = SessionStatus::Failed;
             session.failed_at = Some(now);
-            session.reason = Some(reason.clone());
+            session.reason = Some(reason.clone().into());
         });
         if let Place::Owner(server) = place {
             let text = format!("its session failed: {}", reason.text);
@@ -137,7 +137,7 @@ impl Core {
         self.release(key, |session| {
             session.status = SessionStatus::Deallocated;
             session.ended_at = Some(now);
-            session.reason = session.reason.take().or(reason);
+            session.reason = session.reason.take().or(reason.map(Box::new));
         });
     }
 
@@ -190,7 +190,7 @@ impl Core {
                     self.note_end(session, &reason);
                     self.edit_session(session, |session| {
                         session.status = SessionStatus::Deallocating;
-                        session.reason = Some(reason.clone());
+                        session.reason = Some(reason.clone().into());
                     });
                 }
                 _ => {}

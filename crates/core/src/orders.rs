@@ -178,7 +178,7 @@ impl Core {
                 request_id: session.request_id.clone(),
                 metadata: session.metadata.clone(),
                 owns_server: session.place == Place::Owner(key),
-                group: session.group.clone(),
+                group: session.group.as_deref().cloned(),
             });
         let (claims, spec): (Vec<_>, _) =
             (claims.collect(), fleet.spec_of(launched.revision).clone());

@@ -35,6 +35,11 @@ pub(crate) struct Origin {
 }
 
 impl Line {
+    /// Through `decode`, because each other way to read records would compile all of them again.
+    fn read(text: &[u8]) -> Option<Line> {
+        rows::decode(str::from_utf8(text).ok()?).ok()
+    }
+
     pub fn first(installation: String, committed_at: Option<Timestamp>) -> Line {
         Line::MatchyardBackup(Origin { format: FORMAT, installation, committed_at })
     }
@@ -141,8 +146,8 @@ impl Reader<'_> {
         let format = first["matchyardBackup"]["format"].as_u64().unwrap_or_default();
         StoreError::check_format("the backup", format.try_into().unwrap_or(u32::MAX), FORMAT)?;
         self.digest.update(&text);
-        match serde_json::from_value(first) {
-            Ok(Line::MatchyardBackup(origin)) => Ok(origin),
+        match Line::read(&text) {
+            Some(Line::MatchyardBackup(origin)) => Ok(origin),
             _ if text.starts_with(&[0x1f, 0x8b]) => Err("it is compressed; unpack it with gunzip"),
             _ if text.starts_with(&[0xff, 0xfe]) => Err("it was saved as UTF-16; save it as UTF-8"),
             _ => Err("it is not a file that `matchyard backup` wrote"),
@@ -155,7 +160,7 @@ impl Reader<'_> {
         for _ in 0..LINES_IN_A_BATCH {
             let text = self.text()?.ok_or("it is cut short").during(READING)?;
             let damaged = format!("line {} is damaged or cut short", self.number);
-            let line = serde_json::from_slice(&text).map_err(|_| &damaged).during(READING)?;
+            let line = Line::read(&text).ok_or(&damaged).during(READING)?;
             self.tally.count(&line);
             match line {
                 Line::Record(record) => batch.changes.push((record.key(), Some(record))),

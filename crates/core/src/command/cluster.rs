@@ -150,7 +150,7 @@ impl Core {
         let session = Session {
             request_id: claim.request_id,
             metadata: claim.metadata,
-            group: claim.group,
+            group: claim.group.map(Box::new),
             status: SessionStatus::Active,
             place: if claim.owns_server { Place::Owner(server) } else { Place::Guest(server) },
             server_id: Some(self.server(server).id.clone()),

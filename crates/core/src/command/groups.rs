@@ -180,7 +180,8 @@ impl Core {
         let mut session = self.new_session(land_id, wish.build.into(), wish.region.into());
         session.namespace = wish.namespace.map(Text::from);
         let expires_at = self.assignment_expiry(server);
-        session.group = Some(Group { id: group.group_id.clone(), size: group.size, expires_at });
+        session.group =
+            Some(Box::new(Group { id: group.group_id.clone(), size: group.size, expires_at }));
         let key = session.key;
         self.seat(session, server);
         self.assignment(key)
@@ -209,9 +210,12 @@ impl Core {
         let (server, counted) = (self.server(key), self.moment());
         let unseated = u64::from(server.players.unwrap_or(0))
             .saturating_sub(self.index.occupancy(key).held_seats);
-        let players = server.walk_ins.map_or(0, |known| known.players).max(unseated as u32);
+        let players =
+            server.walk_ins.as_ref().map_or(0, |known| known.players).max(unseated as u32);
         if players > 0 && self.seats(server).is_some() {
-            self.edit_server(key, |server| server.walk_ins = Some(WalkIns { players, counted }));
+            self.edit_server(key, |server| {
+                server.walk_ins = Some(Box::new(WalkIns { players, counted }))
+            });
         }
     }
 

@@ -114,7 +114,7 @@ impl Server {
 
     /// Whether `later` is this registration with nothing new but a heartbeat.
     pub(crate) fn is_only_older_than(&self, later: &Server) -> bool {
-        (self.walk_ins, self.drain) == (later.walk_ins, later.drain)
+        (&self.walk_ins, self.drain) == (&later.walk_ins, later.drain)
             && later.registration().is_some_and(|it| {
                 !it.expired && self.is_repeated_by(&it.listing, later.players, it.owner)
             })

@@ -125,9 +125,10 @@ impl Server {
     pub(super) fn count_players(&mut self, players: Option<u32>) {
         let left = self.players.unwrap_or(0).saturating_sub(players.unwrap_or(0));
         self.players = players;
-        self.walk_ins = (self.walk_ins)
-            .map(|walk_ins| WalkIns { players: walk_ins.players.saturating_sub(left), ..walk_ins })
-            .filter(|walk_ins| walk_ins.players > 0);
+        self.walk_ins = (self.walk_ins.as_deref())
+            .map(|walk_ins| WalkIns { players: walk_ins.players.saturating_sub(left), ..*walk_ins })
+            .filter(|walk_ins| walk_ins.players > 0)
+            .map(Box::new);
     }
 }
 

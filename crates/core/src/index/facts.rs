@@ -64,7 +64,7 @@ pub(crate) enum Class {
 impl Server {
     /// Reported players and held seats overlap, so they are not added. Walk-ins overlap with neither.
     fn taken_seats(&self, occupancy: &Occupancy) -> u64 {
-        let walk_ins = self.walk_ins.map_or(0, |walk_ins| walk_ins.players);
+        let walk_ins = self.walk_ins.as_ref().map_or(0, |walk_ins| walk_ins.players);
         u64::from(self.players.unwrap_or(0)).max(occupancy.held_seats + u64::from(walk_ins))
     }
 

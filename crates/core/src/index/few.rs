@@ -10,14 +10,17 @@ pub(crate) enum Few<T> {
     None,
     One(T),
     /// At least two.
-    Many(BTreeSet<T>),
+    #[expect(clippy::box_collection, reason = "it halves the size of the usual case")]
+    Many(Box<BTreeSet<T>>),
 }
 
 impl<T: Ord> Few<T> {
     pub(super) fn update(&mut self, direction: Direction, member: T) {
         *self = match (std::mem::replace(self, Few::None), direction) {
             (Few::None, Direction::Add) => Few::One(member),
-            (Few::One(only), Direction::Add) if only != member => Few::Many([only, member].into()),
+            (Few::One(only), Direction::Add) if only != member => {
+                Few::Many(Box::new([only, member].into()))
+            }
             (Few::One(only), Direction::Remove) if only == member => Few::None,
             (Few::Many(mut all), _) => {
                 direction.set(&mut all, member);
@@ -36,7 +39,7 @@ impl<T: Ord> Few<T> {
         let (one, many) = match self {
             Few::None => (None, None),
             Few::One(only) => (Some(only), None),
-            Few::Many(all) => (None, Some(all)),
+            Few::Many(all) => (None, Some(&**all)),
         };
         one.into_iter().chain(many.into_iter().flatten())
     }

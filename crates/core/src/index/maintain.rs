@@ -164,7 +164,7 @@ impl Core {
     fn enlist_server(&mut self, direction: Direction, server: &Server) {
         let index = &mut self.index;
         direction.set(&mut index.server_order, server.key);
-        let namesakes = index.server_ids.entry(server.id.clone()).or_default();
+        let namesakes = index.server_ids.or_default(server.id.clone());
         namesakes.update(direction, server.key);
         if namesakes.is_empty() {
             index.server_ids.remove(&server.id);
@@ -311,7 +311,7 @@ impl Core {
                 }
             }
             Place::Owner(server) | Place::Guest(server) => {
-                let occupancy = index.occupancies.entry(server).or_default();
+                let occupancy = index.occupancies.or_default(server);
                 occupancy.sessions.update(direction, session.key);
                 if let Some(activated) = session.activated {
                     occupancy.activations.update(direction, (activated.at, session.key));

@@ -7,25 +7,25 @@ mod maintain;
 mod pool;
 mod ports;
 mod shelf;
+mod table;
 mod timers;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-
-use foldhash::HashMap;
 
 pub(crate) use self::facts::{Berth, Class, Cohort, Facts};
 use self::few::Few;
 pub(crate) use self::fleet::{CohortIndex, FleetIndex};
 pub(crate) use self::pool::{Pool, PoolName};
 pub(crate) use self::ports::PortPool;
+pub(crate) use self::table::Table;
 pub(crate) use self::timers::{Due, Timers};
 use crate::{FleetKey, LeaseKey, NodeKey, ServerKey, SessionKey, Text, Timestamp, TokenKey};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
-    pub token_names: HashMap<Text, TokenKey>,
-    pub token_hashes: HashMap<Text, TokenKey>,
+    pub token_names: Table<Text, TokenKey>,
+    pub token_hashes: Table<Text, TokenKey>,
     pub leases: BTreeMap<NodeKey, LeaseKey>,
     pub nodes: BTreeMap<NodeKey, NodeUsage>,
     pub fleets: BTreeMap<FleetKey, FleetIndex>,
@@ -34,18 +34,18 @@ pub(crate) struct Indexes {
     /// By build, then region.
     pub pools: BTreeMap<Text, BTreeMap<Text, Pool>>,
 
-    pub facts: HashMap<ServerKey, Facts>,
-    pub server_ids: HashMap<Text, Few<ServerKey>>,
+    pub facts: Table<ServerKey, Facts>,
+    pub server_ids: Table<Text, Few<ServerKey>>,
     pub server_order: BTreeSet<ServerKey>,
     pub registrations: usize,
     pub registered: crate::view::ServerCounts,
     /// Launched servers that have a session, by [`Berth::host`].
     pub host_loads: BTreeMap<u32, u32>,
 
-    pub occupancies: HashMap<ServerKey, Occupancy>,
-    pub session_ids: HashMap<Text, SessionKey>,
+    pub occupancies: Table<ServerKey, Occupancy>,
+    pub session_ids: Table<Text, SessionKey>,
     /// Only ACTIVE assignments.
-    pub group_ids: HashMap<Text, SessionKey>,
+    pub group_ids: Table<Text, SessionKey>,
     pub session_order: BTreeSet<SessionKey>,
     pub waiting_sessions: usize,
 
@@ -74,6 +74,14 @@ impl Indexes {
         static VACANT: Occupancy =
             Occupancy { sessions: Few::None, activations: Few::None, owners: 0, held_seats: 0 };
         self.occupancies.get(&server).unwrap_or(&VACANT)
+    }
+
+    /// Makes room, so that loading moves nothing twice.
+    pub fn expect(&mut self, servers: usize, sessions: usize) {
+        self.facts.expect(servers);
+        self.server_ids.expect(servers);
+        self.session_ids.expect(sessions);
+        self.occupancies.expect(sessions.min(servers));
     }
 
     pub fn fleet(&self, key: FleetKey) -> &FleetIndex {
@@ -108,7 +116,7 @@ impl Direction {
         };
     }
 
-    fn name<K>(self, names: &mut HashMap<Text, K>, name: &Text, key: K) {
+    fn name<K>(self, names: &mut Table<Text, K>, name: &Text, key: K) {
         match self {
             Direction::Add => names.insert(name.clone(), key),
             Direction::Remove => names.remove(name),

@@ -5,18 +5,27 @@ use std::collections::BTreeSet;
 use crate::time::{Deadline, Uptime};
 use crate::{RecordKey, Timestamp};
 
+/// A deadline that is not set. An `Option` would take twice the room, for each server.
+const NEVER: i64 = i64::MAX;
+
 /// One record's earliest deadline on each clock.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Due {
-    wall: Option<Timestamp>,
-    uptime: Option<Uptime>,
+    wall: i64,
+    uptime: i64,
+}
+
+impl Default for Due {
+    fn default() -> Due {
+        Due { wall: NEVER, uptime: NEVER }
+    }
 }
 
 impl Due {
     pub fn include(&mut self, deadline: Deadline) {
         match deadline {
-            Deadline::Wall(at) => self.wall = Some(self.wall.map_or(at, |old| old.min(at))),
-            Deadline::Uptime(at) => self.uptime = Some(self.uptime.map_or(at, |old| old.min(at))),
+            Deadline::Wall(Timestamp(at)) => self.wall = self.wall.min(at),
+            Deadline::Uptime(Uptime(at)) => self.uptime = self.uptime.min(at),
         }
     }
 }
@@ -31,31 +40,28 @@ impl FromIterator<Deadline> for Due {
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Timers {
-    wall: BTreeSet<(Timestamp, RecordKey)>,
-    uptime: BTreeSet<(Uptime, RecordKey)>,
+    wall: BTreeSet<(i64, RecordKey)>,
+    uptime: BTreeSet<(i64, RecordKey)>,
 }
 
 impl Timers {
     pub fn replace(&mut self, owner: RecordKey, old: Due, new: Due) {
-        fn on<T: Ord>(
-            clock: &mut BTreeSet<(T, RecordKey)>,
-            owner: RecordKey,
-            old: Option<T>,
-            new: Option<T>,
-        ) {
-            if old != new {
-                old.map(|at| clock.remove(&(at, owner)));
-                clock.extend(new.map(|at| (at, owner)));
+        let clocks =
+            [(&mut self.wall, old.wall, new.wall), (&mut self.uptime, old.uptime, new.uptime)];
+        for (clock, old, new) in clocks.into_iter().filter(|(_, old, new)| old != new) {
+            if old != NEVER {
+                clock.remove(&(old, owner));
+            }
+            if new != NEVER {
+                clock.insert((new, owner));
             }
         }
-        on(&mut self.wall, owner, old.wall, new.wall);
-        on(&mut self.uptime, owner, old.uptime, new.uptime);
     }
 
     /// The first deadline on each clock.
     pub fn earliest(&self) -> impl Iterator<Item = (Deadline, RecordKey)> + use<> {
-        let wall = self.wall.first().map(|&(at, owner)| (Deadline::Wall(at), owner));
-        let uptime = self.uptime.first().map(|&(at, owner)| (Deadline::Uptime(at), owner));
+        let wall = self.wall.first().map(|&(at, owner)| (Deadline::Wall(Timestamp(at)), owner));
+        let uptime = self.uptime.first().map(|&(at, owner)| (Deadline::Uptime(Uptime(at)), owner));
         wall.into_iter().chain(uptime)
     }
 }

@@ -111,7 +111,7 @@ impl Core {
     }
 
     pub(crate) fn server_alarms(&self, server: &Server, mut set: impl FnMut(Deadline, Alarm)) {
-        if let Some(walk_ins) = server.walk_ins {
+        if let Some(walk_ins) = &server.walk_ins {
             set(walk_ins.counted.uptime().after(WALK_INS_REMEMBERED), Alarm::WalkInsLapse);
         }
         match &server.origin {

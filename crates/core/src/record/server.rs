@@ -16,7 +16,7 @@ pub struct Server {
     #[serde(default, skip_serializing_if = "is_default")]
     pub players: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub walk_ins: Option<WalkIns>,
+    pub walk_ins: Option<Box<WalkIns>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub drain: Option<Drain>,
     pub origin: Origin,

@@ -38,7 +38,7 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "is_default")]
     pub metadata: Labels,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub group: Option<Group>,
+    pub group: Option<Box<Group>>,
     pub status: SessionStatus,
     pub place: Place,
     /// The server that it has or had, or the failed launch that failed it.
@@ -53,7 +53,7 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub reason: Option<Reason>,
+    pub reason: Option<Box<Reason>>,
 }
 
 impl Session {

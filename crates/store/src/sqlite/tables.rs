@@ -21,8 +21,12 @@ fn run_for_each(
     sql: &str,
     rows: impl IntoIterator<Item: Params>,
 ) -> rusqlite::Result<()> {
+    let mut rows = rows.into_iter().peekable();
+    if rows.peek().is_none() {
+        return Ok(());
+    }
     let mut statement = db.prepare_cached(sql)?;
-    rows.into_iter().try_for_each(|row| statement.execute(row).map(drop))
+    rows.try_for_each(|row| statement.execute(row).map(drop))
 }
 
 pub(super) fn all<T>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>, StoreError>
