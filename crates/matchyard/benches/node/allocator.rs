@@ -9,7 +9,7 @@ use crate::measure::*;
 use crate::support::*;
 
 const SERVERS: u32 = 100_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 /// No server expires, although these runs send no heartbeats.
 const NO_EXPIRY: [&str; 4] = ["--registration-ttl-seconds", "86400", "--log-level", "warn"];
 
@@ -22,45 +22,77 @@ fn figure(report: &Value, pointer: &str) -> f64 {
     report.pointer(pointer).and_then(Value::as_f64).unwrap()
 }
 
-fn show(what: &str, report: &Value) {
-    let [rate, median, p99, worst, healthz, trip, fsync] = [
-        "/allocationsPerSecond",
-        "/allocateMs/p50",
-        "/allocateMs/p99",
-        "/allocateMs/max",
-        "/limits/healthzPerSecond",
-        "/limits/roundTripMs",
-        "/limits/fsyncMs",
-    ]
-    .map(|it| figure(report, it));
+/// The median of what `figure` is in each of the reports, and then its least and its most.
+fn over(reports: &[Value], figure: impl Fn(&Value) -> f64) -> [f64; 3] {
+    let mut all: Vec<_> = reports.iter().map(figure).collect();
+    all.sort_by(f64::total_cmp);
+    [all[all.len() / 2], all[0], all[all.len() - 1]]
+}
+
+fn show(what: &str, reports: &[Value]) {
+    const RATE: &str = "/allocationsPerSecond";
+    const HEALTHZ: &str = "/limits/healthzPerSecond";
+    const MEDIAN: &str = "/allocateMs/p50";
+    let floor = |it: &Value| figure(it, "/limits/roundTripMs") + figure(it, "/limits/fsyncMs");
+    let plain = |pointer| over(reports, |it| figure(it, pointer));
+    let figures = [
+        ("a second", 0, plain(RATE)),
+        ("of /healthz a second", 0, plain(HEALTHZ)),
+        ("% of that", 0, over(reports, |it| 100.0 * figure(it, RATE) / figure(it, HEALTHZ))),
+        ("ms median", 2, plain(MEDIAN)),
+        ("ms floor", 2, over(reports, floor)),
+        ("times that", 1, over(reports, |it| figure(it, MEDIAN) / floor(it))),
+        ("ms for 99%", 1, plain("/allocateMs/p99")),
+        ("ms at worst", 0, plain("/allocateMs/max")),
+    ];
+    let words = figures.map(|(unit, digits, [median, least, most])| match reports.len() {
+        1 => format!("{median:.digits$} {unit}"),
+        _ => format!("{median:.digits$} {unit} ({least:.digits$} to {most:.digits$})"),
+    });
+    println!("  {what}: {}", words.join("; "));
+}
+
+pub fn limits() {
+    let report = bench(&Node::started(&NO_EXPIRY), "--servers 1 --clients 1 --seconds 5");
+    let [healthz, trip, fsync] = ["healthzPerSecond", "roundTripMs", "fsyncMs"]
+        .map(|it| figure(&report, &format!("/limits/{it}")));
     println!(
-        "  {what}: {rate:.0} a second, {:.0}% of /healthz's {healthz:.0}; median {median:.2} ms, {:.1} times the floor's {:.2}; 99% {p99:.1} ms; worst {worst:.0} ms",
-        100.0 * rate / healthz,
-        median / (trip + fsync),
-        trip + fsync
+        "This machine: /healthz {healthz:.0} a second; a round trip {trip:.3} ms; an fsync {fsync:.3} ms"
     );
 }
 
 pub fn run() {
-    let cases = [
-        ("64 clients, allocating only", "--hold 600", "/allocationsPerSecond"),
-        ("64 clients, whole cycles", "--hold 0", "/allocationsPerSecond"),
-        ("1 client, whole cycles", "--clients 1", "/allocateMs/p50"),
-        ("5,000 a second, allocating only", "--rate 5000 --hold 600", "/allocateMs/p99"),
-        ("5,000 whole cycles a second", "--rate 5000", "/allocateMs/p99"),
-    ];
-    for (what, flags, judged_by) in cases {
-        let once = |_| {
-            bench(
-                &Node::started(&NO_EXPIRY),
-                &format!("--servers {SERVERS} --seconds 6 --keep {flags}"),
-            )
-        };
-        let mut reports: Vec<_> = (0..ROUNDS).map(once).collect();
-        reports.sort_by(|a, b| figure(a, judged_by).total_cmp(&figure(b, judged_by)));
-        show(what, &reports[ROUNDS / 2]);
+    let mut cases = [
+        ("64 clients, allocating only", "--hold 600"),
+        ("64 clients, whole cycles", "--hold 0"),
+        ("1 client, whole cycles", "--clients 1"),
+        ("5,000 a second, allocating only", "--rate 5000 --hold 600"),
+        ("5,000 whole cycles a second", "--rate 5000"),
+    ]
+    .map(|(what, flags)| (what, flags, Vec::new()));
+    // In turns, so that a noisy minute spoils one run of each, and not all of one.
+    for _ in 0..ROUNDS {
+        for (_, flags, reports) in &mut cases {
+            let flags = format!("--servers {SERVERS} --seconds 6 --keep {flags}");
+            reports.push(bench(&Node::started(&NO_EXPIRY), &flags));
+        }
     }
+    cases.iter().for_each(|(what, _, reports)| show(what, reports));
     footprint(SERVERS);
+}
+
+/// Gives every server a session, and removes them all.
+fn emptied(servers: u32) {
+    let node = Node::started(&NO_EXPIRY);
+    let empty = megabytes(node.pid(), &["Rss"]);
+    bench(
+        &node,
+        &format!("--servers {servers} --seconds 300 --hold 600 --heartbeat-seconds 86400"),
+    );
+    // The memory allocator gives pages back a little later, and only while it is being used.
+    bench(&node, "--servers 100 --rate 100");
+    let left = megabytes(node.pid(), &["Rss"]);
+    println!("    {left:.0} MB resident once as many have come and gone; {empty:.0} MB before");
 }
 
 /// Gives every server a session.
@@ -72,7 +104,7 @@ fn footprint(servers: u32) {
         &format!("--servers {servers} --seconds 300 --hold 600 --heartbeat-seconds 86400 --keep"),
     );
     assert_eq!(report["allocations"], servers);
-    show(&format!("filling {servers} servers"), &report);
+    show(&format!("filling {servers} servers"), &[report]);
     let each = (megabytes(node.pid(), &["Rss"]) - empty) * 1e6 / f64::from(servers);
     let pages = [
         "overview",
@@ -128,11 +160,12 @@ fn add_finished_sessions(node: &mut Node, count: u64) {
 pub fn growth() {
     const FINISHED: u64 = 5_000_000;
     footprint(10 * SERVERS);
+    emptied(10 * SERVERS);
     let mut node = Node::started(&NO_EXPIRY);
     add_finished_sessions(&mut node, FINISHED);
     show(
         "whole cycles, with five million finished sessions",
-        &bench(&node, "--servers 1000 --seconds 20"),
+        &[bench(&node, "--servers 1000 --seconds 20")],
     );
     let (memory, store) = (megabytes(node.pid(), &["Rss"]), store_megabytes(&node));
     println!(
@@ -141,12 +174,12 @@ pub fn growth() {
     );
     let cycles =
         format!("--servers {} --seconds 20 --heartbeat-seconds 86400 --keep", 10 * SERVERS);
-    show("whole cycles, with those and a million servers", &bench(&node, &cycles));
+    show("whole cycles, with those and a million servers", &[bench(&node, &cycles)]);
 
     node.stop();
     node.flags.extend(["--retention-seconds".into(), "1".into()]);
     node.start();
-    show("2,000 a second while they are purged", &bench(&node, "--rate 2000 --keep"));
+    show("2,000 a second while they are purged", &[bench(&node, "--rate 2000 --keep")]);
     let still_purging = node.admin("GET /v1/sessions?finished=true&limit=1", json!({})).body["next"]
         .as_f64() < Some(FINISHED as f64);
     println!(
@@ -172,6 +205,6 @@ pub fn soak() {
                 store_megabytes(&node)
             );
         }
-        show("with heartbeats and purging", &load.join().unwrap());
+        show("with heartbeats and purging", &[load.join().unwrap()]);
     });
 }

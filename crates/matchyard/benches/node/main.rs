@@ -43,6 +43,7 @@ fn main() {
     } else {
         Vec::from_iter(named.iter().map(find))
     };
+    allocator::limits();
     for (name, part) in parts {
         println!("{name}:");
         part();

@@ -117,6 +117,7 @@ fn bad_requests_name_their_cause_and_change_nothing() {
         ),
         ("POST /AllocateServer", r#"["match","game","local"]"#.into(), 400, "JSON object"),
         ("POST /AllocateServer", "{".into(), 400, "not valid JSON"),
+        ("POST /AllocateServer", body(json!({})) + "{}", 400, "not valid JSON: trailing"),
         ("POST /AllocateServer?wait=61", body(json!({})), 400, "`wait`"),
         ("POST /AllocateServer?wait=soon", body(json!({})), 400, "`wait`"),
         ("GET /AllocateServer", String::new(), 405, "GET"),
