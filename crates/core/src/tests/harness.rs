@@ -143,7 +143,7 @@ impl Yard {
                 None => self.orders.remove(&key),
             };
         }
-        let servers = self.core.servers.keys().chain(self.orders.keys());
+        let servers = self.core.servers.values().map(|it| &it.key).chain(self.orders.keys());
         for key in servers {
             assert_eq!(self.orders.get(key), self.core.orders(*key).as_ref(), "it was not woken");
         }

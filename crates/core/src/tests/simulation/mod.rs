@@ -239,7 +239,7 @@ impl Simulation {
 
     fn check_convergence(&self) {
         let core = &self.yard.core;
-        assert!(core.sessions.is_empty(), "sessions leaked");
+        assert_eq!(core.sessions.len(), 0, "sessions leaked");
         assert!(core.fleets.values().all(|fleet| fleet.deleted_at.is_none()), "a fleet leaked");
         let running = core.nodes.keys().map(|node| self.backend.running_on(*node).len());
         assert_eq!(running.sum::<usize>(), core.servers.len(), "a process or a record leaked");
