@@ -7,6 +7,7 @@ pub mod limits;
 mod load;
 mod report;
 mod servers;
+pub mod tokens;
 mod wire;
 
 pub use self::load::{Door, Load};

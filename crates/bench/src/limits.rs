@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::Work;
 use crate::report::Times;
-use crate::wire::{Target, at_once};
+use crate::wire::{Target, on_each};
 
 const CLIENTS: u32 = 64;
 const PAGE: [u8; 4096] = [0x5a; 4096];
@@ -46,9 +46,9 @@ pub fn measure<'a>(
             round_trips.note(began.elapsed());
         }
 
+        let clients = target.wires(CLIENTS).await?;
         let (answered, began) = (Cell::new(0.0), Instant::now());
-        at_once(CLIENTS, async || {
-            let mut wire = target.wire();
+        on_each(clients, async |mut wire| {
             while answered.get() == 0.0 || began.elapsed() < span {
                 wire.call(Method::GET, "/healthz", String::new()).await?.success()?;
                 answered.set(answered.get() + 1.0);

@@ -7,16 +7,18 @@ use std::time::Duration;
 use anyhow::ensure;
 use hyper::{Method, StatusCode};
 use serde::Deserialize;
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::{Mutex, Notify};
+use tokio::time::{Instant, timeout_at};
 
 use crate::Work;
 use crate::report::Times;
 use crate::servers::REGION;
-use crate::wire::{Target, Wire, at_once};
+use crate::wire::{Wire, on_each};
 
 /// A run that meets this many has nothing more to say.
 const MOST_ERRORS: u64 = 1000;
-const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(1);
+/// The gRPC code with which Agones says that no server is left.
+const RESOURCE_EXHAUSTED: u64 = 8;
 
 pub enum Door {
     Dsm {
@@ -30,8 +32,7 @@ pub enum Door {
     },
 }
 
-pub struct Load<'a> {
-    pub target: &'a Target,
+pub struct Load {
     pub door: Door,
     pub rate: Option<u32>,
     pub began: Instant,
@@ -66,25 +67,21 @@ enum Step {
     /// With the time from which it counts.
     Begin(Instant),
     End(Match),
-    Rest(Instant),
     Stop,
 }
 
-impl Load<'_> {
-    pub fn run(&self, clients: u32) -> Work<'_, anyhow::Result<()>> {
+impl Load {
+    pub fn run<'a>(&'a self, clients: Vec<Wire<'a>>) -> Work<'a, anyhow::Result<()>> {
         Box::pin(async move {
-            at_once(clients, async || {
-                let mut wire = self.target.wire();
+            let (watch, changed) = (Mutex::new(()), Notify::new());
+            on_each(clients, async |mut wire| {
                 loop {
-                    let outcome = match self.next_step() {
+                    let outcome = match self.wait_for_step(&watch, &changed).await {
                         Step::Begin(due) => self.begin(&mut wire, due).await,
                         Step::End(game) => self.end(&mut wire, game).await,
-                        Step::Rest(until) => {
-                            sleep_until(until).await;
-                            continue;
-                        }
                         Step::Stop => return Ok(()),
                     };
+                    changed.notify_one();
                     if let Err(error) = outcome {
                         let mut tally = self.tally.borrow_mut();
                         tally.errors += 1;
@@ -97,38 +94,59 @@ impl Load<'_> {
         })
     }
 
-    fn next_step(&self) -> Step {
+    /// Those that were due at a fixed rate, and that the clients never got to.
+    pub fn unsent(&self) -> u64 {
+        let tally = self.tally.borrow();
+        let rate = self.rate.filter(|_| !tally.ran_out && !tally.is_over).unwrap_or(0);
+        let due = (u128::from(rate) * (self.until - self.began).as_millis()).div_ceil(1000);
+        (due as u64).saturating_sub(tally.begun)
+    }
+
+    /// One idle client watches the clock for all, so that each step wakes only one.
+    async fn wait_for_step(&self, watch: &Mutex<()>, changed: &Notify) -> Step {
+        let mut watching = None;
+        loop {
+            match self.next_step() {
+                Ok(step) => return step,
+                Err(_) if watching.is_none() => watching = Some(watch.lock().await),
+                Err(until) => _ = timeout_at(until, changed.notified()).await,
+            }
+        }
+    }
+
+    /// Or else when to look again.
+    fn next_step(&self) -> Result<Step, Instant> {
         let (mut tally, now) = (self.tally.borrow_mut(), Instant::now());
         // At a fixed rate, a request that is sent late has been waiting since it was due.
         let due = self.rate.map_or(now, |rate| {
             self.began + Duration::from_secs_f64(tally.begun as f64 / f64::from(rate))
         });
-        let is_hopelessly_behind = now > self.until + (self.until - self.began);
-        if tally.is_over || due >= self.until || is_hopelessly_behind {
-            return Step::Stop;
+        let give_up = self.until + (self.until - self.began);
+        if tally.is_over || due.min(now) >= self.until || now >= give_up {
+            return Ok(Step::Stop);
         }
         let next_end = tally.playing.front().map(|it| it.ends);
         if let Some(game) = tally.playing.pop_front_if(|it| it.ends <= now) {
             // From here on the node may give it to another.
             tally.held.remove(&game.server);
-            return Step::End(game);
+            return Ok(Step::End(game));
+        }
+        if due > now {
+            return Err(due.min(next_end.unwrap_or(due)).min(self.until));
         }
         if matches!(self.door, Door::Dsm { servers, .. } if tally.taken >= servers) {
             tally.ran_out = true;
             return match next_end {
-                Some(at) if at >= self.until => Step::Stop,
-                at => Step::Rest(at.unwrap_or(now + LOOK_AGAIN_AFTER)),
+                Some(at) if at >= self.until => Ok(Step::Stop),
+                at => Err(at.unwrap_or(give_up)),
             };
         }
         tally.begun += 1;
         tally.taken += 1;
-        Step::Begin(due)
+        Ok(Step::Begin(due))
     }
 
     async fn begin(&self, wire: &mut Wire<'_>, due: Instant) -> anyhow::Result<()> {
-        if due > Instant::now() {
-            sleep_until(due).await;
-        }
         let session = format!("{:032x}", fastrand::u128(..));
         let given = match &self.door {
             Door::Dsm { build, .. } => allocate(wire, build, &session).await.map(Some),
@@ -169,9 +187,12 @@ async fn allocate(wire: &mut Wire<'_>, build: &str, session: &str) -> anyhow::Re
         server_id: String,
     }
     let request = format!(r#"{{"buildId":"{build}","region":"{REGION}","sessionId":"{session}"}}"#);
-    let body = wire.call(Method::POST, "/AllocateServer?wait=10", request).await?.success()?;
-    let Given { status, server_id } = serde_json::from_slice(&body)?;
-    ensure!(status == "ACTIVE", "a session is {status}, although a server was free");
+    let reply = wire.call(Method::POST, "/AllocateServer?wait=10", request).await?;
+    let Given { status, server_id } = reply.json()?;
+    ensure!(
+        status == "ACTIVE",
+        "a session is {status}, although a server should be free; is --heartbeat-seconds below the node's --registration-ttl-seconds?"
+    );
     Ok(server_id)
 }
 
@@ -183,8 +204,12 @@ async fn allocate_as_agones(wire: &mut Wire<'_>, request: &str) -> anyhow::Resul
         game_server_name: String,
     }
     let reply = wire.call(Method::POST, "/gameserverallocation", request.into()).await?;
-    if reply.status == StatusCode::TOO_MANY_REQUESTS {
+    // A proxy that limits the rate has the same status, but not the code.
+    let says_so = |it: serde_json::Value| it["code"] == RESOURCE_EXHAUSTED;
+    if reply.status == StatusCode::TOO_MANY_REQUESTS
+        && serde_json::from_slice(&reply.body).is_ok_and(says_so)
+    {
         return Ok(None);
     }
-    Ok(Some(serde_json::from_slice::<Given>(&reply.success()?)?.game_server_name))
+    Ok(Some(reply.json::<Given>()?.game_server_name))
 }

@@ -60,6 +60,8 @@ pub struct Report {
     pub deallocate_ms: Option<Percentiles>,
     /// Every server was held at some time, which stopped or slowed the run.
     pub ran_out_of_servers: bool,
+    /// Requests that were due at the fixed rate, and not sent by twice the run's length.
+    pub unsent: u64,
     pub given_twice: u64,
     pub errors: u64,
     pub first_error: Option<String>,
@@ -82,6 +84,13 @@ impl fmt::Display for Report {
         )?;
         if self.ran_out_of_servers {
             writeln!(f, "It ran out of servers.")?;
+        }
+        if self.unsent > 0 {
+            writeln!(
+                f,
+                "It fell behind the rate, and gave up with {} unsent, which the times leave out.",
+                self.unsent
+            )?;
         }
         writeln!(f, "\nms            median       90%       99%     99.9%     worst")?;
         for (name, times) in [("allocate", &self.allocate_ms), ("deallocate", &self.deallocate_ms)]

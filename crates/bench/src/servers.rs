@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use tokio::time::{Instant, sleep_until};
 
 use crate::Work;
-use crate::wire::{Target, Wire, at_once};
+use crate::wire::{Target, Wire, on_each};
 
 pub const REGION: &str = "bench";
 const CONNECTIONS: u32 = 64;
@@ -38,7 +38,7 @@ impl Servers<'_> {
         Box::pin(async move {
             self.each(self.begun.get(), &Cell::new(0), bar, async |wire, number| {
                 let path = format!("/v1/provisioning/servers/{}-{number}", self.build);
-                wire.call(Method::DELETE, &path, String::new()).await?.success().map(drop)
+                wire.call(Method::DELETE, &path, String::new()).await?.success()
             })
             .await
         })
@@ -48,7 +48,7 @@ impl Servers<'_> {
     pub fn heartbeat(&self, period: Duration) -> Work<'_, Infallible> {
         Box::pin(async move {
             let (first, sent) = (Instant::now() + period, Cell::new(0_u64));
-            let _ = at_once(CONNECTIONS_FOR_HEARTBEATS, async || {
+            let _ = on_each(0..CONNECTIONS_FOR_HEARTBEATS, async |_| {
                 let mut wire = self.target.wire();
                 loop {
                     let turn = sent.replace(sent.get() + 1);
@@ -67,10 +67,7 @@ impl Servers<'_> {
         let body = format!(
             r#"{{"serverId":"{build}-{number}","landType":"{build}","region":"{REGION}","host":"game-{number}.invalid","port":7000,"maxSessions":1}}"#
         );
-        wire.call(Method::POST, "/v1/provisioning/servers/register", body)
-            .await?
-            .success()
-            .map(drop)
+        wire.call(Method::POST, "/v1/provisioning/servers/register", body).await?.success()
     }
 
     async fn each(
@@ -81,7 +78,7 @@ impl Servers<'_> {
         call: impl AsyncFn(&mut Wire<'_>, u32) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         bar.set_length(count.into());
-        at_once(CONNECTIONS, async || {
+        on_each(0..CONNECTIONS, async |_| {
             let mut wire = self.target.wire();
             while next.get() < count {
                 bar.set_position(next.get().into());

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
+use futures_util::stream::{self, FuturesUnordered, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use hyper::body::Bytes;
 use hyper::client::conn::http1::{SendRequest, handshake};
@@ -13,13 +14,17 @@ use hyper_util::rt::TokioIo;
 use matchyard_api::wire::Error;
 use reqwest::Url;
 use rustls::ClientConfig;
+use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use crate::Work;
+
 /// Longer than an allocation is asked to wait.
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
+const CONNECTING_AT_ONCE: usize = 64;
 
 #[derive(Clone)]
 pub struct Target {
@@ -32,25 +37,22 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(
-        base: &Url,
-        token: Option<&str>,
-        tls: Option<ClientConfig>,
-    ) -> anyhow::Result<Target> {
+    pub fn new(base: &Url, tls: Option<ClientConfig>) -> anyhow::Result<Target> {
         let (host, port) =
             base.host_str().zip(base.port_or_known_default()).context("the URL has no host")?;
-        let target = Target {
+        Ok(Target {
             host: host.trim_matches(['[', ']']).into(),
             port,
             authority: format!("{host}:{port}").parse()?,
             prefix: base.path().trim_end_matches('/').into(),
             tls: tls.map(|it| Arc::new(it).into()),
             authorization: None,
-        };
-        token.iter().try_fold(target, |target, token| target.bearing(token))
+        })
     }
 
-    pub fn bearing(&self, token: &str) -> anyhow::Result<Target> {
+    /// Without one it stays as it is.
+    pub fn bearing(&self, token: Option<&str>) -> anyhow::Result<Target> {
+        let Some(token) = token else { return Ok(self.clone()) };
         let header =
             format!("Bearer {token}").parse().context("the token cannot be sent in a header")?;
         Ok(Target { authorization: Some(header), ..self.clone() })
@@ -58,6 +60,33 @@ impl Target {
 
     pub fn wire(&self) -> Wire<'_> {
         Wire { target: self, sender: None }
+    }
+
+    /// Connected already, so that no handshake is timed.
+    pub fn wires(&self, count: u32) -> Work<'_, anyhow::Result<Vec<Wire<'_>>>> {
+        let connected = move |_| async move {
+            Ok(Wire { target: self, sender: Some(self.patiently(self.connect()).await?) })
+        };
+        Box::pin(
+            stream::iter(0..count)
+                .map(connected)
+                .buffer_unordered(CONNECTING_AT_ONCE)
+                .try_collect(),
+        )
+    }
+
+    async fn patiently<T>(
+        &self,
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> Result<T, Error> {
+        let answer = tokio::time::timeout(PATIENCE, work).await;
+        answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
+            let Target { host, port, .. } = self;
+            Error::new(
+                "UNAVAILABLE",
+                format!("no answer from the node at {host}:{port}: {}", error.root_cause()),
+            )
+        })
     }
 
     async fn connect(&self) -> anyhow::Result<SendRequest<String>> {
@@ -89,31 +118,35 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn success(self) -> anyhow::Result<Bytes> {
-        #[derive(serde::Deserialize)]
+    pub fn success(&self) -> anyhow::Result<()> {
+        #[derive(Deserialize)]
         struct Failure {
             error: Error,
         }
         if self.status.is_success() {
-            return Ok(self.body);
+            return Ok(());
         }
         match serde_json::from_slice(&self.body) {
             Ok(Failure { error }) => bail!(error),
-            Err(_) => bail!("{}: {:.300}", self.status, String::from_utf8_lossy(&self.body).trim()),
+            Err(_) => bail!(self.quoted()),
         }
+    }
+
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> anyhow::Result<T> {
+        self.success()?;
+        serde_json::from_slice(&self.body)
+            .map_err(|error| anyhow!("the reply is not as expected ({error}): {}", self.quoted()))
+    }
+
+    fn quoted(&self) -> String {
+        format!("{}: {:.300}", self.status, String::from_utf8_lossy(&self.body).trim())
     }
 }
 
 impl Wire<'_> {
     pub async fn call(&mut self, method: Method, path: &str, body: String) -> Result<Reply, Error> {
-        let answer = tokio::time::timeout(PATIENCE, self.exchange(method, path, body)).await;
-        answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
-            let Target { host, port, .. } = self.target;
-            Error::new(
-                "UNAVAILABLE",
-                format!("no answer from the node at {host}:{port}: {}", error.root_cause()),
-            )
-        })
+        let target = self.target;
+        target.patiently(self.exchange(method, path, body)).await
     }
 
     async fn exchange(
@@ -145,15 +178,10 @@ impl Wire<'_> {
     }
 }
 
-/// Runs `work` once for each client, until all have ended or one has failed.
-pub async fn at_once<F: Future<Output = anyhow::Result<()>>>(
-    clients: u32,
-    work: impl Fn() -> F,
+/// Runs `work` for all at once, until each has ended or one has failed.
+pub async fn on_each<T, F: Future<Output = anyhow::Result<()>>>(
+    clients: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> F,
 ) -> anyhow::Result<()> {
-    use futures_util::TryStreamExt;
-    (0..clients)
-        .map(|_| work())
-        .collect::<futures_util::stream::FuturesUnordered<_>>()
-        .try_collect()
-        .await
+    clients.into_iter().map(work).collect::<FuturesUnordered<_>>().try_collect().await
 }

@@ -6,21 +6,22 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use matchyard_bench::{Door, Load, Report, Servers, Target, limits};
-use matchyard_core::{Role, Seconds};
+use matchyard_bench::{Door, Load, Report, Servers, Target, limits, tokens};
+use matchyard_core::Seconds;
 use tokio::time::{Instant, sleep};
 
 use super::connection::Connection;
 use super::output::{Format, print_json, print_line, remark};
 use super::tls_files::TlsFiles;
-use super::{Termination, positive_seconds};
+use super::{Termination, positive_seconds, variable};
 use crate::data_dir;
 
 const LONGEST_LOOK_AT_LIMITS: Duration = Duration::from_secs(2);
+const REGISTERING: [&str; 4] = ["servers", "hold", "heartbeat_seconds", "keep"];
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It registers servers of a build of its own, and removes them afterwards. Their sessions and events \
+    after_help = "It needs an admin's token. It registers servers of a build of its own, and removes them afterwards. Their sessions and events \
 are real, and stay in the store until retention ends. The fsync is measured in --data-dir."
 )]
 pub(super) struct Options {
@@ -45,14 +46,16 @@ pub(super) struct Options {
     /// Leave the servers and their sessions, until they expire
     #[arg(long)]
     keep: bool,
-    /// Send Agones allocations, until there is no server left. It registers none, and frees none
-    #[arg(long, conflicts_with_all = ["servers", "hold", "heartbeat_seconds", "keep"])]
+    /// Send Agones allocations instead. These take the allocator's own servers, of any fleet unless --request names
+    /// one, until none is left, and free none: not for an installation that has players
+    #[arg(long, conflicts_with_all = REGISTERING)]
     agones: bool,
     /// The body of each of them
     #[arg(
         long,
         value_name = "JSON",
         requires = "agones",
+ conflicts_with_all = REGISTERING,
         default_value = r#"{"namespace":"default"}"#
     )]
     request: String,
@@ -67,32 +70,14 @@ pub(super) struct Options {
 pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     let client = options.connection.clone().client()?;
     let tls = (client.base.scheme() == "https").then(|| options.tls.config()).transpose()?;
-    let (target, build) = (
-        Target::new(&client.base, client.token.as_deref(), tls)?,
-        format!("bench-{}", data_dir::random_hex::<4>()?),
-    );
+    let (target, token) = (Target::new(&client.base, tls)?, client.token.as_deref());
     let bar = ProgressBar::new(1).with_style(
         ProgressStyle::with_template("{prefix:<14}[{bar:30}] {msg}")?.progress_chars("=> "),
     );
     let mut run = Run { options: &options, bar: &bar, termination: Termination::catch()? };
-    let report = if options.agones {
-        run.measure(&target, Door::Agones { request: options.request.clone() }).await
-    } else {
-        // An admin's deallocations are logged one by one, and a matchmaker's are not.
-        let own_token = client.create_token(Some(build.clone()), Role::Matchmaker).await.ok();
-        let matchmaker =
-            own_token.iter().try_fold(target.clone(), |it, own| it.bearing(&own.token))?;
-        let servers = Servers {
-            target: &target,
-            build: build.clone(),
-            count: options.servers,
-            begun: 0.into(),
-        };
-        let report = run.with_servers(&servers, &matchmaker).await;
-        if own_token.is_some() && client.revoke_token(build.clone()).await.is_err() {
-            remark(format_args!("the token {build} could not be revoked"));
-        }
-        report
+    let report = match options.agones {
+        true => run.as_agones(&target, token).await,
+        false => run.with_own_token(&target.bearing(token)?).await,
     };
     bar.finish_and_clear();
     conclude(&report?, options.output)
@@ -127,6 +112,31 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    async fn as_agones(&mut self, target: &Target, token: Option<&str>) -> anyhow::Result<Report> {
+        // A port on loopback may be forwarded to another allocator, which must not get the local node's token.
+        let is_meant = variable("MATCHYARD_TOKEN").is_some()
+            || token.is_some() && self.stage("connecting", tokens::is_a_node(target)).await?;
+        let door = Door::Agones { request: self.options.request.clone() };
+        self.measure(&target.bearing(token.filter(|_| is_meant))?, door).await
+    }
+
+    async fn with_own_token(&mut self, target: &Target) -> anyhow::Result<Report> {
+        let name = format!("bench-{}", data_dir::random_hex::<4>()?);
+        let token = self.stage("connecting", tokens::create(target, &name)).await?;
+        let servers =
+            Servers { target, build: name.clone(), count: self.options.servers, begun: 0.into() };
+        let report = self.with_servers(&servers, &target.bearing(token.as_deref())?).await;
+        if token.is_some()
+            && self.stage("cleaning up", tokens::revoke(target, &name)).await.is_err()
+        {
+            self.bar.suspend(|| {
+                remark(format_args!(
+                    "its token is left; `matchyard token revoke {name}` removes it"
+                ))
+            });
+        }
+        report
+    }
     async fn with_servers(
         &mut self,
         servers: &Servers<'_>,
@@ -188,9 +198,9 @@ impl Run<'_> {
             )
             .await?;
 
+        let wires = self.stage("connecting", target.wires(*clients)).await?;
         let began = Instant::now();
         let load = Load {
-            target,
             door,
             rate: *rate,
             began,
@@ -199,12 +209,13 @@ impl Run<'_> {
         };
         self.stage("allocating", async {
             tokio::select! {
-                done = load.run(*clients) => done,
+                done = load.run(wires) => done,
                 never = show_progress(&load, bar) => match never {},
             }
         })
         .await?;
-        let (seconds, tally) = (began.elapsed().as_secs_f64(), load.tally.take());
+        let (seconds, unsent) = (began.elapsed().as_secs_f64(), load.unsent());
+        let tally = load.tally.take();
         let first_error = match tally.first_error {
             Some(error) if tally.allocate.count() == 0 => return Err(error),
             error => error.map(|it| format!("{it:#}")),
@@ -220,6 +231,7 @@ impl Run<'_> {
             allocate_ms: tally.allocate.percentiles(),
             deallocate_ms: tally.deallocate.percentiles(),
             ran_out_of_servers: tally.ran_out,
+            unsent,
             given_twice: tally.given_twice,
             errors: tally.errors,
             first_error,
@@ -228,7 +240,7 @@ impl Run<'_> {
     }
 }
 
-async fn show_progress(load: &Load<'_>, bar: &ProgressBar) -> Infallible {
+async fn show_progress(load: &Load, bar: &ProgressBar) -> Infallible {
     bar.set_length((load.until - load.began).as_millis() as u64);
     loop {
         sleep(Duration::from_millis(250)).await;
