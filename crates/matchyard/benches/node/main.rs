@@ -1,6 +1,6 @@
 //! Measures the built program from outside. `docs/performance.md` gives the method and the figures.
 //!
-//! `cargo bench --bench node -- PART…` runs those parts. Without any it runs all that need nothing else.
+//! `cargo bench -p matchyard --bench node -- PART…` runs those parts, or else all that need nothing more.
 
 mod agones;
 mod allocator;
