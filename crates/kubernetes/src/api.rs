@@ -103,6 +103,13 @@ impl Api {
         )
     }
 
+    /// As [`Api::get`], for a kind that our role may only list.
+    pub async fn list_one(&self, kind: &ApiResource, key: &Key) -> Result<Option<Value>, ApiError> {
+        let by_name = ListParams::default().fields(&format!("metadata.name={}", key.name));
+        let mut list = self.json(within(kind, key).list(&by_name)).await?;
+        Ok(list.pointer_mut("/items/0").map(Value::take))
+    }
+
     /// `object` needs no `apiVersion` or `kind`.
     pub async fn create(
         &self,

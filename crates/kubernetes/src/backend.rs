@@ -12,17 +12,19 @@ use matchyard_control::backend::{
 };
 use matchyard_core::{Exit, FleetSpec, Launch, Poll, Tenancy};
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
 use crate::game_server::life::{self, Life};
 use crate::game_server::{mirror, sidecar};
-use crate::resources::{Controlled, GameServer};
+use crate::resources::{Controlled, Deployment, GameServer};
 
 const CACHE_PATIENCE: Duration = Duration::from_secs(10);
 /// A pod that is not running is waited for, so that thousands of them cost nothing meanwhile.
 const LOCATE_PATIENCE: Duration = Duration::from_secs(2);
+/// A server that has ended is still offered meanwhile.
+const OWNER_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Cluster {
     /// Ids are random, so a namesake is a copy, and the oldest is the original.
@@ -61,6 +63,19 @@ impl Cluster {
                 description: "had its GameServer deleted".into(),
             }),
         }
+    }
+
+    /// Whether a foreground deletion of its GSDeployment took it. The cache may not show that yet.
+    async fn goes_with_its_fleet(&self, launch: &Launch) -> bool {
+        let server = self.owned(&launch.server_id).filter(|it| !it.is_being_deleted());
+        if server.and_then(|it| self.pod_of(&it)).is_some_and(|pod| !pod.is_being_deleted()) {
+            return false;
+        }
+        let Some(source) = &launch.spec.kubernetes else { return false };
+        let key = Key::new(&source.namespace, launch.spec.short_name());
+        let owner = self.api.list_one(&self.deployments.kind, &key).await.ok().flatten();
+        let owner = owner.and_then(|it| serde_json::from_value::<Deployment>(it).ok());
+        owner.is_some_and(|it| it.id() == source.uid && it.is_being_deleted_in_foreground())
     }
 
     async fn until<T>(&self, key: &Key, mut look: impl FnMut() -> Option<T>) -> T {
@@ -184,9 +199,15 @@ impl Backend for Cluster {
     async fn ended(&self, launch: &Launch) -> Result<Presence, BackendError> {
         let server_id = &*launch.server_id;
         let key = self.key_of(server_id).unwrap_or_default();
-        Ok(self
+        let presence = self
             .until(&key, || Some(self.presence(server_id)).filter(|it| *it != Presence::Running))
-            .await)
+            .await;
+        // Watches keep no order among them. If the core heard of this end before it heard of its
+        // cause, it would launch a replacement. Once it has, it orders a stop, which ends this wait.
+        if timeout(OWNER_PATIENCE, self.goes_with_its_fleet(launch)).await == Ok(true) {
+            sleep(CACHE_PATIENCE).await;
+        }
+        Ok(presence)
     }
 
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError> {

@@ -47,7 +47,7 @@ impl Door {
         deployment: &Deployment,
     ) -> Result<Option<String>, matchyard_control::Error> {
         if deployment.is_being_deleted() {
-            let force = deployment.finalizers().iter().any(|name| name == "foregroundDeletion")
+            let force = deployment.is_being_deleted_in_foreground()
                 || self.cluster.group.annotation(deployment, "force-delete") == Some("true");
             return self
                 .control

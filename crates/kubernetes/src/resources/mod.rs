@@ -85,6 +85,11 @@ pub(crate) trait Controlled: Resource + Sized {
         self.meta().deletion_timestamp.is_some()
     }
 
+    /// Then the garbage collector deletes what it owns, without waiting for any finalizer of ours.
+    fn is_being_deleted_in_foreground(&self) -> bool {
+        self.is_being_deleted() && self.finalizers().iter().any(|name| name == "foregroundDeletion")
+    }
+
     /// Its uid, which every stored object has.
     fn id(&self) -> &str {
         self.meta().uid.as_deref().unwrap_or_default()

@@ -138,14 +138,19 @@ fn a_forced_deletion_ends_matches_and_launches_nothing() {
                 &format!("{}/force-delete=true", kube.group),
             ]);
         }
-        kube.kubectl(&[
-            "delete",
-            "gsd",
-            "game",
-            &format!("--cascade={cascade}"),
-            &format!("--wait={}", id == "annotated"),
-        ]);
-        kube.node.wait_for_status(id, "DEALLOCATED");
+        // Frozen, so that it hears of the fleet's deletion and its server's at once, in either order.
+        signal(kube.node.pid(), Signal::STOP);
+        kube.kubectl(&["delete", "gsd", "game", &format!("--cascade={cascade}"), "--wait=false"]);
+        kube.wait_for("the garbage collector", "gs", |all| {
+            let is_deleted = |it: &Value| it["metadata"]["deletionTimestamp"].is_string();
+            (id == "annotated" || all.iter().all(is_deleted)).then_some(())
+        });
+        signal(kube.node.pid(), Signal::CONT);
+        assert_contains(
+            &kube.node.wait_for_status(id, "DEALLOCATED")["reason"],
+            "deleted by force",
+        );
+        kube.wait_for("the finalizer to go", "gsd", |all| all.is_empty().then_some(()));
     }
     assert_eq!(kube.node.events("ServerStarted").len(), 2);
 }
