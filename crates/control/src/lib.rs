@@ -11,6 +11,7 @@ mod janitor;
 mod job;
 mod logs;
 mod metrics;
+mod portions;
 mod replica;
 mod site;
 mod start;

@@ -1,4 +1,4 @@
-//! The one loop that writes. A batch is whatever arrived during the last commit.
+//! The one loop that writes. A batch is what arrived during the last commit, or a portion of that.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -10,6 +10,7 @@ use matchyard_store::{Head, Store};
 
 use crate::health::Health;
 use crate::job::{Job, Turn, Write, entropy};
+use crate::portions::Portions;
 use crate::replica::Replica;
 use crate::{Error, Reader};
 
@@ -28,6 +29,7 @@ pub(crate) struct Writer {
     store: Box<dyn Store>,
     runtime: tokio::runtime::Handle,
     is_shared: bool,
+    portions: Portions,
     /// The last time that the store gave, and when.
     clock: (Timestamp, Instant),
     /// Of the last transaction that succeeded.
@@ -45,6 +47,7 @@ impl Writer {
             health: Arc::new(Health::new()),
             store,
             runtime: tokio::runtime::Handle::current(),
+            portions: Portions::default(),
             clock: (Timestamp::default(), Instant::now()),
             last_success: None,
             last_error: None,
@@ -89,21 +92,22 @@ impl Writer {
 
     /// The lock is free only while the loop waits, when the core holds nothing uncommitted.
     pub fn run(shared: &Mutex<Writer>, jobs: &Receiver<Job>) {
-        let (mut stopping, mut patience) = (false, Duration::ZERO);
-        while !stopping {
+        let (mut turn, mut patience) = (Turn::default(), Duration::ZERO);
+        while !turn.is_last {
             let first = match jobs.recv_timeout(patience) {
                 Ok(job) => Some(job),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return,
             };
             let Ok(mut writer) = shared.lock() else { return };
-            let mut turn = Turn::default();
             turn.gather(first.into_iter().chain(jobs.try_iter()), &mut writer.replica);
             if !turn.is_last || turn.callers() > 0 {
                 writer.health.clone().during_turn(|| writer.take_turn(&mut turn, jobs));
             }
-            stopping = turn.is_last;
-            patience = writer.time_to_next_transaction();
+            patience = match turn.writes.is_empty() {
+                true => writer.time_to_next_transaction(),
+                false => Duration::ZERO,
+            };
             if writer.is_shared && writer.retry_at.is_none() {
                 patience = patience.min(LOOK_EVERY);
             }
@@ -138,18 +142,23 @@ impl Writer {
         }
     }
 
+    /// It leaves in the turn the writes that are for the next batch.
     fn take_turn(&mut self, turn: &mut Turn, jobs: &Receiver<Job>) {
         let is_needed = !turn.writes.is_empty() || self.time_to_next_transaction().is_zero();
         let committed = is_needed.then(|| {
+            let mut later = Vec::new();
             let committed = self.transact(|writer, now| {
                 // Most of a batch arrives while another node has the lock.
                 turn.gather(jobs.try_iter(), &mut writer.replica);
+                if !writer.is_shared && !turn.is_last {
+                    later = turn.writes.split_off(writer.portions.next(turn.writes.len()));
+                }
                 writer.run_all(&mut turn.writes, now)
             });
             self.note_health(&committed);
             // Executors have their new orders before any caller hears of the commit.
             self.replica.give_orders();
-            self.answer(std::mem::take(&mut turn.writes), committed.clone());
+            self.answer(std::mem::replace(&mut turn.writes, later), committed.clone());
             committed
         });
         let current = match committed {
@@ -199,7 +208,9 @@ impl Writer {
         let stored = done.and_then(|value| Ok(self.store.commit(head, &batch).map(|()| value)?));
         let value = stored.inspect_err(|_| self.replica.core.undo())?;
         if !batch.is_empty() {
-            self.replica.metrics.note_commit(began.elapsed());
+            let took = began.elapsed();
+            self.replica.metrics.note_commit(took);
+            self.portions.note_commit(took);
         }
         self.replica.keep(&batch);
         self.last_success = Some(head.now);
