@@ -268,3 +268,30 @@ impl Writer {
         self.health.set_store_works(outcome.is_ok());
     }
 }
+
+#[tokio::test]
+async fn all_of_a_crowd_is_answered_though_nothing_more_wakes_the_writer() {
+    use matchyard_core::command::{Bearing, Deallocate};
+
+    let directory = tempfile::tempdir().unwrap();
+    let place = matchyard_store::Place { directory: directory.path().into(), database: None };
+    let mut writer = Writer::new(Core::new(Default::default()), place.open().unwrap());
+    writer.portions.note_commit(Duration::ZERO);
+
+    let (jobs, queue) = std::sync::mpsc::channel();
+    let submit = |number: u32| {
+        let (id, (caller, reply)) = (number.to_string(), tokio::sync::oneshot::channel());
+        let command = Bearing(Pass::default(), Deallocate { session_id: id.as_str().into() });
+        jobs.send(Job::Write(Box::new(crate::job::Submitted::new(command, caller)))).unwrap();
+        (id, reply)
+    };
+    let crowd: Vec<_> = (0..300).map(submit).collect();
+    let running = std::thread::spawn(move || Writer::run(&Mutex::new(writer), &queue));
+
+    for (id, reply) in crowd {
+        let reply = tokio::time::timeout(Duration::from_secs(60), reply).await;
+        assert_eq!(reply, Ok(Ok(Ok(Err(Refusal::no_session(&id))))));
+    }
+    drop(jobs);
+    running.join().unwrap();
+}
