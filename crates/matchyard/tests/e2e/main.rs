@@ -24,6 +24,7 @@ mod openapi;
 mod placement;
 mod processes;
 mod registry;
+mod released;
 mod restarts;
 mod rollout;
 mod scaling;

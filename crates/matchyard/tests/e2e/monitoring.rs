@@ -17,7 +17,7 @@ fn lines_of(node: &Node, target: &str, header: &str) -> Lines<BufReader<TcpStrea
     lines
 }
 
-fn metrics(node: &Node) -> String {
+pub fn metrics(node: &Node) -> String {
     lines_of(node, "/metrics", "Host: localhost").map(|line| line.unwrap() + "\n").collect()
 }
 

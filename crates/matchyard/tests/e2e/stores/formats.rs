@@ -13,19 +13,6 @@ fn formats() -> Vec<PathBuf> {
     folders
 }
 
-/// Whether `now` has everything that `then` had.
-fn includes(now: &Value, then: &Value) -> bool {
-    match (now, then) {
-        (Value::Object(now), Value::Object(then)) => {
-            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| includes(now, then)))
-        }
-        (Value::Array(now), Value::Array(then)) => {
-            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| includes(now, then))
-        }
-        _ => now == then,
-    }
-}
-
 fn assert_opens_whole(ground: &Ground, format: &Path) {
     let mut writer = Writer::open(ground);
     let lines = |backup: &str| -> Vec<Value> {

@@ -83,6 +83,19 @@ pub fn with(mut base: Value, changes: Value) -> Value {
     base
 }
 
+/// Whether `now` has everything that `then` had.
+pub fn includes(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| includes(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| includes(now, then))
+        }
+        _ => now == then,
+    }
+}
+
 /// A `process` block that runs a shell script, in which `serve` becomes the example server.
 pub fn script(script: &str) -> Value {
     let script =

@@ -35,6 +35,7 @@ impl Ports {
 
 pub struct Node {
     process: Option<Background>,
+    pub program: PathBuf,
     pub address: SocketAddr,
     pub ports: Ports,
     pub flags: Vec<OsString>,
@@ -80,6 +81,7 @@ impl Node {
             (flags.iter().map(OsString::from).collect(), folder.path().join("data"));
         Node {
             process: None,
+            program: PROGRAM.into(),
             address,
             ports,
             flags,
@@ -119,7 +121,7 @@ impl Node {
 
     /// The program, with no environment but what points it at this node.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(PROGRAM);
+        let mut command = Command::new(&self.program);
         command.args(arguments).env_clear().env("MATCHYARD_DATA_DIR", &self.data_dir);
         command
             .env("MATCHYARD_URL", self.url())
