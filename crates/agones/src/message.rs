@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use matchyard_core::sdk::Portrait;
+use matchyard_core::sdk::GameServerSnapshot;
 use prost_reflect::{
     DescriptorPool, DeserializeOptions, DynamicMessage, MethodDescriptor, SerializeOptions,
 };
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tonic::Status;
 
-/// Room for the largest sheet.
+/// Room for the largest metadata.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 1024 * 1024;
 
 static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
@@ -96,8 +96,8 @@ impl Message {
 
 /// The fields in which both services say where a server is, and what it has counted.
 pub(crate) fn whereabouts_and_counts(
-    server: &Portrait,
-    sheet: &matchyard_core::sdk::Sheet,
+    server: &GameServerSnapshot,
+    metadata: &matchyard_core::sdk::SdkMetadata,
 ) -> Value {
     let is_ip = server.address.parse::<std::net::IpAddr>().is_ok();
     // Games and matchmakers take the first for the one to play on.
@@ -107,7 +107,7 @@ pub(crate) fn whereabouts_and_counts(
         "address": server.address,
         "addresses": [{ "type": if is_ip { "ExternalIP" } else { "ExternalDNS" }, "address": server.address }],
         "ports": ports.iter().map(|it| json!({ "name": it.name, "port": it.port })).collect::<Value>(),
-        "counters": sheet.counters,
-        "lists": sheet.lists,
+        "counters": metadata.counters,
+        "lists": metadata.lists,
     })
 }

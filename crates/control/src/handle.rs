@@ -4,7 +4,7 @@ use std::sync::mpsc::{SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use matchyard_core::command::{Bearing, Pass, Register};
+use matchyard_core::command::{Authority, Authorized, Register};
 use matchyard_core::text::check_id;
 use matchyard_core::view::SessionState;
 use matchyard_core::{Command, Core, Event, Invalid, NodeKey, Refusal, Session, Text, Timestamp};
@@ -72,7 +72,7 @@ impl Reader<'_> {
 #[derive(Clone)]
 pub struct Control {
     pub(crate) shared: Arc<Shared>,
-    pass: Pass,
+    authority: Authority,
 }
 
 pub(crate) struct Shared {
@@ -95,16 +95,16 @@ pub(crate) struct Shared {
 
 impl Control {
     pub(crate) fn new(shared: Shared) -> Control {
-        Control { shared: Arc::new(shared), pass: Pass::Open }
+        Control { shared: Arc::new(shared), authority: Authority::Open }
     }
 
     /// A handle whose every command and read is refused unless the pass is good at that moment.
-    pub fn bearing(&self, pass: Pass) -> Control {
-        Control { shared: self.shared.clone(), pass }
+    pub fn acting_as(&self, authority: Authority) -> Control {
+        Control { shared: self.shared.clone(), authority }
     }
 
-    pub fn pass(&self) -> &Pass {
-        &self.pass
+    pub fn authority(&self) -> &Authority {
+        &self.authority
     }
 
     pub fn node(&self) -> NodeKey {
@@ -123,7 +123,7 @@ impl Control {
     {
         let (sender, reply) = oneshot::channel();
         self.submit(Job::Write(Box::new(Submitted::new(
-            Bearing(self.pass.clone(), command),
+            Authorized(self.authority.clone(), command),
             sender,
         ))))?;
         reply.await.map_err(|_| Error::Stopped)?
@@ -133,7 +133,7 @@ impl Control {
     /// is taken on the caller's thread if the writer is idle.
     pub async fn register(&self, register: Register) -> Result<(), Error> {
         let take = |writer: Arc<Mutex<Writer>>| {
-            writer.try_lock().is_ok_and(|mut it| it.take_heartbeat(&self.pass, &register))
+            writer.try_lock().is_ok_and(|mut it| it.take_heartbeat(&self.authority, &register))
         };
         if self.shared.writer.upgrade().is_some_and(take) {
             return Ok(());
@@ -147,10 +147,10 @@ impl Control {
         read: impl FnOnce(&mut Reader<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let (sender, reply) = oneshot::channel();
-        let pass = self.pass.clone();
+        let authority = self.authority.clone();
         self.submit(Job::Read(Box::new(move |reader| {
             let _ = sender.send(reader.and_then(|reader| {
-                reader.core.admit(&pass)?;
+                reader.core.admit(&authority)?;
                 read(reader)
             }));
         })))?;
@@ -173,8 +173,8 @@ impl Control {
             }
             let _place = self.place_to_wait()?;
             tokio::select! {
-                settled = waiter.settled() => match (settled, &self.pass) {
-                    (Some(settled), Pass::Open) => return Ok(settled),
+                settled = waiter.settled() => match (settled, &self.authority) {
+                    (Some(settled), Authority::Open) => return Ok(settled),
                     // The token may have been revoked meanwhile.
                     (Some(settled), _) => return self.read(|_| Ok(settled)).await,
                     (None, _) => {}

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use matchyard_core::command::Bearing;
+use matchyard_core::command::Authorized;
 use matchyard_core::{Command, Core, Lease, Timestamp};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -62,14 +62,14 @@ pub(crate) trait Write: Send {
 }
 
 pub(crate) struct Submitted<C: Command> {
-    command: Option<Bearing<C>>,
+    command: Option<Authorized<C>>,
     reply: Result<C::Reply, Error>,
     caller: oneshot::Sender<Result<C::Reply, Error>>,
 }
 
 impl<C: Command> Submitted<C> {
     pub fn new(
-        command: Bearing<C>,
+        command: Authorized<C>,
         caller: oneshot::Sender<Result<C::Reply, Error>>,
     ) -> Submitted<C> {
         Submitted { command: Some(command), reply: Err(Error::Stopped), caller }

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use matchyard_core::{NodeKey, Refusal, Text};
-use matchyard_store::{Neighbours, StoreError};
+use matchyard_store::{Peers, StoreError};
 use tokio::time::sleep;
 
 use crate::backend::LogChunk;
@@ -70,10 +70,10 @@ impl Control {
 
     async fn ask_for_logs(&self, keeper: NodeKey, question: String) -> Result<LogChunk, Error> {
         let (number, asked) =
-            (self.with_neighbours(move |it| it.ask(keeper, &question)).await?, Instant::now());
+            (self.with_peers(move |it| it.ask(keeper, &question)).await?, Instant::now());
         while asked.elapsed() < ANSWER_PATIENCE {
             sleep(LOOK_WHILE_ASKED).await;
-            let answer = self.with_neighbours(move |it| it.collect(number)).await?;
+            let answer = self.with_peers(move |it| it.collect(number)).await?;
             if let Some((offset, bytes)) = answer.as_ref().and_then(|it| it.split_first_chunk()) {
                 return match u64::from_be_bytes(*offset) {
                     FAILED => Err(Error::Unavailable(String::from_utf8_lossy(bytes).into())),
@@ -90,13 +90,13 @@ impl Control {
             sleep(pause).await;
             pause = pause.mul_f64(1.2).min(LOOK_OTHERWISE);
             for (number, question) in
-                self.with_neighbours(move |it| it.questions(node)).await.unwrap_or_default()
+                self.with_peers(move |it| it.questions(node)).await.unwrap_or_default()
             {
                 let answer = match self.read_for_another(&question).await {
                     Ok(chunk) => [&chunk.next_offset.to_be_bytes()[..], &chunk.bytes].concat(),
                     Err(error) => [&FAILED.to_be_bytes(), error.to_string().as_bytes()].concat(),
                 };
-                let _ = self.with_neighbours(move |it| it.answer(number, &answer)).await;
+                let _ = self.with_peers(move |it| it.answer(number, &answer)).await;
                 pause = LOOK_WHILE_ASKED;
             }
         }
@@ -119,11 +119,11 @@ impl Control {
         Ok(all)
     }
 
-    async fn with_neighbours<T: Default + Send + 'static>(
+    async fn with_peers<T: Default + Send + 'static>(
         &self,
-        call: impl FnOnce(&mut dyn Neighbours) -> Result<T, StoreError> + Send + 'static,
+        call: impl FnOnce(&mut dyn Peers) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Error> {
-        self.read(|reader| Ok(reader.store.neighbours().map(call).transpose()?.unwrap_or_default()))
+        self.read(|reader| Ok(reader.store.peers().map(call).transpose()?.unwrap_or_default()))
             .await
     }
 }

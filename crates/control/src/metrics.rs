@@ -126,7 +126,7 @@ impl Control {
         let mut families = match self.read(|reader| Ok(gauges(reader.core, reader.now))).await {
             Err(refused @ Error::Refused(_)) => return Err(refused),
             // A token cannot be checked then, either.
-            Err(error) if self.pass().token().is_some() => return Err(error),
+            Err(error) if self.authority().token().is_some() => return Err(error),
             read => read.unwrap_or_default(),
         };
         let ready =

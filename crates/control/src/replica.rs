@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use matchyard_core::{Batch, Core, Event, Lease, LeaseKey, RecordKey};
-use matchyard_store::News;
+use matchyard_store::StoreUpdate;
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -52,13 +52,13 @@ impl Replica {
         }
     }
 
-    pub fn hear(&mut self, news: News) {
-        match news {
-            News::Commit(batch) => {
+    pub fn hear(&mut self, update: StoreUpdate) {
+        match update {
+            StoreUpdate::Commit(batch) => {
                 self.core.restore(batch.changes.clone());
                 self.announce(&batch);
             }
-            News::Everything(records) => {
+            StoreUpdate::Everything(records) => {
                 self.core.reload(records);
                 self.waiters.wake_all();
                 // The store may have gone backwards, so what runs must be listed and adopted again.

@@ -3,36 +3,41 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::command::{Join, Pass};
+use matchyard_core::command::{Authority, Join};
 use matchyard_core::{Lease, NodeConfig, NodeKey, NodeKind};
 use tokio::time::sleep;
 
 use crate::backend::Backend;
 use crate::executor::{Executors, Tasks};
+use crate::inventory::Inventory;
 use crate::job::Job;
-use crate::stock::Stock;
 use crate::writer::LEASE_LASTS;
 use crate::{Control, Error};
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 
-/// Turns leases into [`Site`]s.
+/// Turns leases into [`HeldSite`]s.
 #[derive(Clone)]
-pub struct Sites {
+pub struct SiteLeases {
     pub control: Control,
     pub(crate) tasks: Tasks,
 }
 
-impl Sites {
-    pub(crate) fn hold(&self, lease: Lease) -> Result<Site, Error> {
+impl SiteLeases {
+    pub(crate) fn hold(&self, lease: Lease) -> Result<HeldSite, Error> {
         let tasks = Tasks { cancel: self.tasks.cancel.child_token(), ..self.tasks.clone() };
         self.control.enqueue(Job::Hold(lease, tasks.cancel.clone()))?;
-        Ok(Site { control: self.control.bearing(Pass::Lease(lease.key)), lease, tasks })
+        Ok(HeldSite { control: self.control.acting_as(Authority::Lease(lease.key)), lease, tasks })
     }
 
     /// Waits until this node drives the cluster, or a provider that some fleet uses. Meanwhile
     /// `served` is called whenever another node is seen to have adopted it.
-    pub async fn await_turn(&self, kind: NodeKind, config: NodeConfig, served: impl Fn()) -> Site {
+    pub async fn await_turn(
+        &self,
+        kind: NodeKind,
+        config: NodeConfig,
+        served: impl Fn(),
+    ) -> HeldSite {
         let (control, holder) = (&self.control, self.control.node());
         let mut changes = control.shared.leases_changed.clone();
         loop {
@@ -83,14 +88,14 @@ impl Sites {
 }
 
 /// Dropping it ends its executors, and lets the lease lapse.
-pub struct Site {
+pub struct HeldSite {
     /// Refuses everything once the lease is lost.
     pub control: Control,
     lease: Lease,
     tasks: Tasks,
 }
 
-impl Site {
+impl HeldSite {
     pub fn node(&self) -> NodeKey {
         self.lease.node
     }
@@ -114,14 +119,14 @@ impl Site {
 
     pub async fn adopt(&self, backend: Arc<dyn Backend>) -> Result<(), Error> {
         let (control, node, tasks) = (self.control.clone(), self.node(), self.tasks.clone());
-        let stock = Stock {
+        let inventory = Inventory {
             control: control.clone(),
             node,
             backend: backend.clone(),
             tasks: tasks.clone(),
         };
-        stock.take().await?;
-        tasks.spawn(stock.keep_sweeping());
+        inventory.reconcile_inventory().await?;
+        tasks.spawn(inventory.keep_sweeping());
         if control.is_shared() {
             let answering = control.clone().answer_for_logs(node);
             tasks.spawn(async { match answering.await {} });
@@ -131,7 +136,7 @@ impl Site {
     }
 }
 
-impl Drop for Site {
+impl Drop for HeldSite {
     fn drop(&mut self) {
         self.tasks.cancel.cancel();
     }

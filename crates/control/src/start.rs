@@ -15,13 +15,13 @@ use crate::executor::Tasks;
 use crate::handle::Shared;
 use crate::job::Job;
 use crate::writer::{LEASE_LASTS, MAX_QUEUED_JOBS, Writer};
-use crate::{Control, Error, Site, Sites, janitor};
+use crate::{Control, Error, HeldSite, SiteLeases, janitor};
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Boot {
     pub store: Box<dyn Store>,
-    /// The first is the node's own. The others are adopted later, through [`Sites`].
+    /// The first is the node's own. The others are adopted later, through [`SiteLeases`].
     pub backends: Vec<Arc<dyn Backend>>,
     pub settings: Settings,
     pub node: NodeConfig,
@@ -43,9 +43,9 @@ pub struct Running {
 
 pub async fn start(mut boot: Boot) -> Result<Running, Error> {
     let (jobs, queue) = mpsc::sync_channel(MAX_QUEUED_JOBS);
-    if let Some(neighbours) = boot.store.neighbours() {
+    if let Some(peers) = boot.store.peers() {
         let jobs = jobs.clone();
-        neighbours.listen(Box::new(move || _ = jobs.try_send(Job::Look)));
+        peers.listen(Box::new(move || _ = jobs.try_send(Job::Look)));
         boot.settings.lease = Some(LEASE_LASTS);
     }
     let mut writer = Writer::new(Core::new(boot.settings), boot.store);
@@ -124,7 +124,7 @@ fn spawn_writer(
 }
 
 /// A node that was taken for silent starts again in place. Returns only with a reason why it cannot.
-async fn keep_driving(mut site: Site, sites: &Sites, config: NodeConfig) -> String {
+async fn keep_driving(mut site: HeldSite, sites: &SiteLeases, config: NodeConfig) -> String {
     let control = &sites.control;
     loop {
         site.lost().await;
@@ -149,8 +149,8 @@ async fn keep_driving(mut site: Site, sites: &Sites, config: NodeConfig) -> Stri
 }
 
 impl Running {
-    pub fn sites(&self) -> Sites {
-        Sites { control: self.control.clone(), tasks: self.tasks.clone() }
+    pub fn sites(&self) -> SiteLeases {
+        SiteLeases { control: self.control.clone(), tasks: self.tasks.clone() }
     }
 
     /// Runs a task until the node stops.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use matchyard_core::command::{Allocate, Deallocate};
 use matchyard_core::view::{Page, Paging};
 use matchyard_core::*;
-use matchyard_store::{Head, Neighbours, News, Place, Store, StoreError};
+use matchyard_store::{Head, Peers, Store, StoreError, StoreLocation, StoreUpdate};
 
 use crate::backend::{Backend, BackendError, Location, LogChunk, Presence};
 use crate::{Boot, Error, Running};
@@ -50,12 +50,12 @@ impl Store for FaultyStore {
         Err(StoreError::Failed { step: "commit".into(), cause: "injected".into() })
     }
 
-    fn neighbours(&mut self) -> Option<&mut dyn Neighbours> {
+    fn peers(&mut self) -> Option<&mut dyn Peers> {
         None
     }
 
-    fn begin(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError> {
-        self.2.take().into_iter().for_each(|landed| hear(News::Commit(landed)));
+    fn begin(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError> {
+        self.2.take().into_iter().for_each(|landed| hear(StoreUpdate::Commit(landed)));
         self.0.begin(hear)
     }
 
@@ -64,7 +64,7 @@ impl Store for FaultyStore {
     }
 
     pass_on! {
-        catch_up(hear: &mut dyn FnMut(News)) -> Head;
+        catch_up(hear: &mut dyn FnMut(StoreUpdate)) -> Head;
         finished_sessions(ids: &[&str]) -> Vec<Session>;
         list_finished_sessions(paging: Paging) -> Page<Session>;
         all_events(paging: Paging) -> Page<Event>;
@@ -118,7 +118,7 @@ impl Backend for ScriptedBackend {
         Ok(Location::on_this_machine((Ipv4Addr::LOCALHOST, 9).into()))
     }
 
-    async fn deliver(&self, _: &Tenancy) -> Result<(), BackendError> {
+    async fn deliver(&self, _: &ServerSessions) -> Result<(), BackendError> {
         Ok(())
     }
 
@@ -141,7 +141,7 @@ struct Rig {
 impl Rig {
     async fn start() -> Rig {
         let (directory, fault) = (tempfile::tempdir().unwrap(), Arc::default());
-        let place = Place { directory: directory.path().into(), database: None };
+        let place = StoreLocation { directory: directory.path().into(), database: None };
         let store = Box::new(FaultyStore(place.open().unwrap(), Arc::clone(&fault), None));
         let backend = Arc::new(ScriptedBackend::default());
         let process = Some(ProcessSpec { command: vec!["game".into()], ..ProcessSpec::default() });

@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use matchyard_core::command::{Pass, Register, Renew, StartNode, Tick};
+use matchyard_core::command::{Authority, Register, Renew, StartNode, Tick};
 use matchyard_core::{Core, Lease, NodeConfig, Refusal, Seconds, Timestamp};
 use matchyard_store::{Head, Store};
 
@@ -76,7 +76,7 @@ impl Writer {
     /// A copy of a data directory has its mark too. A lease that is still being renewed gives it away.
     fn refuse_a_twin(&mut self, name: &str) -> Result<(), Error> {
         let mut look = || {
-            self.store.catch_up(&mut |news| self.replica.hear(news))?;
+            self.store.catch_up(&mut |update| self.replica.hear(update))?;
             Ok::<_, Error>(self.replica.core.lease_named(name).filter(|_| self.is_shared))
         };
         let Some(before) = look()? else { return Ok(()) };
@@ -116,13 +116,13 @@ impl Writer {
 
     /// Anything that is due goes first: it may be this very server's expiry. And another node may
     /// have changed the registration.
-    pub fn take_heartbeat(&mut self, pass: &Pass, register: &Register) -> bool {
+    pub fn take_heartbeat(&mut self, authority: &Authority, register: &Register) -> bool {
         let (then, instant) = self.clock;
         let now = then + Seconds::from_millis(instant.elapsed().as_millis() as i64);
         !self.is_shared
             && self.retry_at.is_none()
             && !self.time_to_next_transaction().is_zero()
-            && self.replica.core.take_heartbeat(pass, register, now)
+            && self.replica.core.take_heartbeat(authority, register, now)
     }
 
     fn time_to_next_transaction(&self) -> Duration {
@@ -198,7 +198,7 @@ impl Writer {
         &mut self,
         work: impl FnOnce(&mut Writer, Timestamp) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let head = self.store.begin(&mut |news| self.replica.hear(news))?;
+        let head = self.store.begin(&mut |update| self.replica.hear(update))?;
         self.clock = (head.now, Instant::now());
         let renews = self.time_to_renewal().is_zero();
         self.downtime(head).into_iter().for_each(|span| self.replica.core.record_downtime(span));
@@ -221,7 +221,8 @@ impl Writer {
     }
 
     fn catch_up(&mut self) -> Result<(), Error> {
-        let head = self.store.catch_up(&mut |news| self.replica.hear(news)).map_err(Error::from);
+        let head =
+            self.store.catch_up(&mut |update| self.replica.hear(update)).map_err(Error::from);
         if let Ok(head) = head {
             self.clock = (head.now, Instant::now());
             self.replica.core.look_over(head.now);
@@ -271,17 +272,19 @@ impl Writer {
 
 #[tokio::test]
 async fn all_of_a_crowd_is_answered_though_nothing_more_wakes_the_writer() {
-    use matchyard_core::command::{Bearing, Deallocate};
+    use matchyard_core::command::{Authorized, Deallocate};
 
     let directory = tempfile::tempdir().unwrap();
-    let place = matchyard_store::Place { directory: directory.path().into(), database: None };
+    let place =
+        matchyard_store::StoreLocation { directory: directory.path().into(), database: None };
     let mut writer = Writer::new(Core::new(Default::default()), place.open().unwrap());
     writer.portions.note_commit(Duration::ZERO);
 
     let (jobs, queue) = std::sync::mpsc::channel();
     let submit = |number: u32| {
         let (id, (caller, reply)) = (number.to_string(), tokio::sync::oneshot::channel());
-        let command = Bearing(Pass::default(), Deallocate { session_id: id.as_str().into() });
+        let command =
+            Authorized(Authority::default(), Deallocate { session_id: id.as_str().into() });
         jobs.send(Job::Write(Box::new(crate::job::Submitted::new(command, caller)))).unwrap();
         (id, reply)
     };

@@ -58,7 +58,7 @@ impl Batch {
     }
 }
 
-pub(crate) struct Edit {
+pub(crate) struct JournalEntry {
     pub before: Option<Record>,
     pub after: Option<Record>,
 }
@@ -81,7 +81,7 @@ pub struct Core {
     pub(crate) index: Indexes,
     pub(crate) agenda: Agenda,
 
-    pub(crate) journal: BTreeMap<RecordKey, Edit>,
+    pub(crate) journal: BTreeMap<RecordKey, JournalEntry>,
     pub(crate) events: Vec<Event>,
     /// Finished sessions that this batch may ask about.
     pub(crate) finished: HashMap<Text, Arc<Session>>,
@@ -183,8 +183,8 @@ impl Core {
         let names = match record {
             Record::Session(it) => Arc::get_mut(it).map(|it| (&mut it.build, &mut it.region)),
             Record::Server(it) => match Arc::get_mut(it).map(|it| &mut it.origin) {
-                Some(Origin::Registered(Registration { listing, .. })) => {
-                    Some((&mut listing.land_type, &mut listing.region))
+                Some(Origin::Registered(Registration { details, .. })) => {
+                    Some((&mut details.land_type, &mut details.region))
                 }
                 _ => None,
             },

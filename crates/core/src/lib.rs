@@ -25,7 +25,7 @@ mod write;
 
 pub use self::command::{Command, Count, Poll, Refusal};
 pub use self::engine::{Batch, Core, ID_ALPHABET, Settings};
-pub use self::orders::{Claim, Draining, Launch, Orders, Tenancy};
+pub use self::orders::{Claim, Draining, Launch, Orders, ServerSessions};
 pub use self::plan::{Filter, Priority, Selection, Selector};
 pub use self::record::*;
 pub use self::spec::*;

@@ -7,12 +7,12 @@ use crate::*;
 
 impl Core {
     /// Where a new session on this server would stand.
-    pub(crate) fn place_on(&self, server: ServerKey) -> Place {
+    pub(crate) fn place_on(&self, server: ServerKey) -> SessionPlace {
         let fleet = self.server(server).launched().map(|launched| self.fleet(launched.fleet));
         let is_unshared = fleet.is_some_and(|fleet| fleet.spec.sessions_per_server == 1);
         match self.index.occupancy(server).sessions.is_empty() {
-            true if is_unshared => Place::Owner(server),
-            _ => Place::Guest(server),
+            true if is_unshared => SessionPlace::Owner(server),
+            _ => SessionPlace::Guest(server),
         }
     }
 
@@ -42,15 +42,15 @@ impl Core {
         self.edit_sdk(server, |state| {
             (state.turn, state.allocated_at, state.reservation) = (state.turn + 1, Some(now), None);
             // An earlier allocation's annotations must not hide this session's metadata.
-            if session.metadata.keys().any(|key| state.sheet.annotations.contains_key(key)) {
-                let annotations = &mut Arc::make_mut(&mut state.sheet).annotations;
+            if session.metadata.keys().any(|key| state.metadata.annotations.contains_key(key)) {
+                let annotations = &mut Arc::make_mut(&mut state.metadata).annotations;
                 annotations.retain(|key, _| !session.metadata.contains_key(key));
             }
         });
         let launched = self.server(server).launched();
         if let Some(launched) = launched {
             let outdated = launched.revision != self.fleet(launched.fleet).revision;
-            let stands_in = outdated && session.place == Place::Guest(server);
+            let stands_in = outdated && session.place == SessionPlace::Guest(server);
             if launched.check.is_some() || stands_in != launched.stood_in {
                 self.edit_launched(server, |launched| {
                     launched.check = None;
@@ -86,7 +86,7 @@ impl Core {
         }
         let place = self.hand_on_ownership(key);
         self.note_end(key, &reason);
-        if let Place::Owner(server) = place {
+        if let SessionPlace::Owner(server) = place {
             self.edit_session(key, |session| {
                 session.status = SessionStatus::Deallocating;
                 session.reason = Some(reason.clone().into());
@@ -100,12 +100,12 @@ impl Core {
 
     /// A server that was allocated more than once goes with the last of its sessions. Returns where
     /// this one stands afterwards.
-    pub(crate) fn hand_on_ownership(&mut self, key: SessionKey) -> Place {
-        if let Place::Owner(server) = self.session(key).place
+    pub(crate) fn hand_on_ownership(&mut self, key: SessionKey) -> SessionPlace {
+        if let SessionPlace::Owner(server) = self.session(key).place
             && let Some(heir) = self.session_keys_on(server).into_iter().rfind(|it| *it != key)
         {
-            self.edit_session(key, |session| session.place = Place::Guest(server));
-            self.edit_session(heir, |session| session.place = Place::Owner(server));
+            self.edit_session(key, |session| session.place = SessionPlace::Guest(server));
+            self.edit_session(heir, |session| session.place = SessionPlace::Owner(server));
         }
         self.session(key).place
     }
@@ -123,7 +123,7 @@ impl Core {
             session.failed_at = Some(now);
             session.reason = Some(reason.clone().into());
         });
-        if let Place::Owner(server) = place {
+        if let SessionPlace::Owner(server) = place {
             let text = format!("its session failed: {}", reason.text);
             self.stop_server(server, Reason { text, ..reason });
         } else {
@@ -143,7 +143,7 @@ impl Core {
 
     pub(crate) fn requeue(&mut self, key: SessionKey) {
         self.release(key, |session| {
-            session.place = Place::Queued;
+            session.place = SessionPlace::Queued;
             session.server_id = None;
         });
     }
@@ -159,7 +159,7 @@ impl Core {
             });
         }
         self.edit_session(key, |session| {
-            session.place = Place::Released;
+            session.place = SessionPlace::Released;
             edit(session);
         });
     }
@@ -199,7 +199,7 @@ impl Core {
     }
 
     /// A stopping server is confirmed gone: its ports return, and its sessions finish.
-    pub(crate) fn bury_server(&mut self, key: ServerKey, exit: Option<Exit>) {
+    pub(crate) fn finish_server(&mut self, key: ServerKey, exit: Option<Exit>) {
         let known = self.launched(key).ending.as_ref().and_then(|reason| reason.exit_code);
         let exit_code = known.or(exit.as_ref().and_then(|exit| exit.code));
         let how = exit.map_or("gone".into(), |exit| format!("gone: {}", exit.description));

@@ -72,7 +72,7 @@ impl FleetSpec {
 /// What a server has been given. A back end that keeps all of it can bring it back to a node that
 /// has lost its store.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tenancy {
+pub struct ServerSessions {
     pub server_id: Text,
     pub draining: Option<Draining>,
     pub claims: Vec<Claim>,
@@ -97,10 +97,10 @@ pub struct Claim {
     pub group: Option<Group>,
 }
 
-impl Tenancy {
+impl ServerSessions {
     /// What a server finds when it starts.
-    pub fn vacant(server_id: &Text) -> Tenancy {
-        Tenancy { server_id: server_id.clone(), ..Tenancy::default() }
+    pub fn vacant(server_id: &Text) -> ServerSessions {
+        ServerSessions { server_id: server_id.clone(), ..ServerSessions::default() }
     }
 
     /// The content of the file named by `MATCHYARD_SESSION_FILE`.
@@ -138,12 +138,12 @@ pub struct Orders {
     pub stop_grace: Seconds,
     /// Asks for a poll, begun now, whose report bears this number.
     pub check: Option<u64>,
-    pub tenancy: Tenancy,
+    pub tenancy: ServerSessions,
     pub host: Option<String>,
     /// Sessions that turn ACTIVE once `tenancy` is reported delivered.
     pub undelivered: Vec<SessionKey>,
     /// What its SDK server shows, once that has been heard from.
-    pub portrait: Option<Arc<sdk::Portrait>>,
+    pub snapshot: Option<Arc<sdk::GameServerSnapshot>>,
     pub last_count: Option<Count>,
     last_error: Option<String>,
     pub unreachable: bool,
@@ -177,7 +177,7 @@ impl Core {
                 session_id: session.id.clone(),
                 request_id: session.request_id.clone(),
                 metadata: session.metadata.clone(),
-                owns_server: session.place == Place::Owner(key),
+                owns_server: session.place == SessionPlace::Owner(key),
                 group: session.group.as_deref().cloned(),
             });
         let (claims, spec): (Vec<_>, _) =
@@ -195,14 +195,14 @@ impl Core {
             phase: launched.phase,
             stop_grace: fleet.spec.stop_grace_seconds,
             check: launched.check,
-            tenancy: Tenancy {
+            tenancy: ServerSessions {
                 server_id: server.id.clone(),
                 draining: self.is_draining(server).then_some(cause),
                 claims,
             },
             host: launched.host.clone(),
             undelivered: undelivered.map(|it| it.key).collect(),
-            portrait: server.sdk().map(|_| self.portrait(server).into()),
+            snapshot: server.sdk().map(|_| self.snapshot(server).into()),
             last_count: server.players.map(|players| Count { players, seats: launched.seats }),
             last_error: launched.silence.as_ref().map(|silence| silence.error.clone()),
             unreachable: launched.is_unreachable(),

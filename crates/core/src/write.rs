@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::Edit;
+use crate::engine::JournalEntry;
 use crate::*;
 
 /// What an event is about.
@@ -93,7 +93,7 @@ impl Core {
     }
 
     fn note(&mut self, key: RecordKey, before: Option<Record>, after: Option<Record>) {
-        self.journal.entry(key).or_insert(Edit { before, after: None }).after = after;
+        self.journal.entry(key).or_insert(JournalEntry { before, after: None }).after = after;
     }
 
     pub(crate) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
@@ -159,7 +159,7 @@ impl Core {
         };
         let server = server.map(|key| self.server(key));
         let fleet = match (subject, session.map(|session| session.place)) {
-            (Subject::Fleet(key), _) | (_, Some(Place::Promised(key))) => Some(key),
+            (Subject::Fleet(key), _) | (_, Some(SessionPlace::Promised(key))) => Some(key),
             _ => server.and_then(|server| Some(server.launched()?.fleet)),
         };
         let fleet = fleet.map(|key| self.fleet(key).spec.name.clone());

@@ -96,7 +96,7 @@ pub(crate) fn describe(
 pub(crate) struct Container(pub ContainerInspectResponse);
 
 #[derive(PartialEq)]
-pub(crate) enum Stage {
+pub(crate) enum ContainerState {
     Created,
     Running,
     Exited(Exit),
@@ -116,18 +116,18 @@ impl Container {
         self.0.config.as_ref().and_then(|it| it.labels.as_ref()?.get(OWNER_LABEL)) == Some(&mark.0)
     }
 
-    pub fn stage(&self) -> Stage {
+    pub fn stage(&self) -> ContainerState {
         use ContainerStateStatusEnum::*;
         let state = self.0.state.clone().unwrap_or_default();
         let code = state.exit_code.unwrap_or_default() as i32;
         let cause = if state.oom_killed == Some(true) { "ran out of memory, and " } else { "" };
         match state.status {
-            Some(CREATED) => Stage::Created,
-            Some(EXITED | DEAD | REMOVING) => Stage::Exited(Exit {
+            Some(CREATED) => ContainerState::Created,
+            Some(EXITED | DEAD | REMOVING) => ContainerState::Exited(Exit {
                 code: Some(code),
                 description: format!("{cause}exited with status {code}"),
             }),
-            _ => Stage::Running,
+            _ => ContainerState::Running,
         }
     }
 

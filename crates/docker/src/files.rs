@@ -14,7 +14,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use matchyard_control::backend::LogCopy;
-use matchyard_core::{Tenancy, Text};
+use matchyard_core::{ServerSessions, Text};
 
 use crate::container::Mark;
 
@@ -43,7 +43,7 @@ impl ServerDir {
         DirBuilder::new().recursive(true).mode(0o700).create(self.session_folder())?;
         // The container may run as any user. On the host, the folders above keep others out.
         fs::set_permissions(self.session_folder(), Permissions::from_mode(0o755))?;
-        self.write_session_file(&Tenancy::vacant(server_id))?;
+        self.write_session_file(&ServerSessions::vacant(server_id))?;
         replace(&self.0.join("mark"), mark.0.as_bytes(), true)
     }
 
@@ -55,7 +55,7 @@ impl ServerDir {
         self.0.join("sdk")
     }
 
-    pub fn write_session_file(&self, tenancy: &Tenancy) -> io::Result<()> {
+    pub fn write_session_file(&self, tenancy: &ServerSessions) -> io::Result<()> {
         replace(
             &self.session_folder().join(SESSION_FILE),
             &serde_json::to_vec(&tenancy.session_file())?,

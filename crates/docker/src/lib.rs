@@ -17,13 +17,13 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in, knock,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, Tenancy};
+use matchyard_core::{Exit, FleetSpec, Launch, ServerSessions};
 
-use self::container::{Container, Mark, Stage};
+use self::container::{Container, ContainerState, Mark};
 use self::engine::Engine;
 use self::files::ServerDir;
 use self::images::Images;
-use self::sidecar::Kit;
+use self::sidecar::SidecarFiles;
 
 /// In case a wait returns at once for a container that still runs.
 const BETWEEN_WAITS: Duration = Duration::from_millis(100);
@@ -47,7 +47,7 @@ pub struct DockerBackend {
     directory: PathBuf,
     mark: Mark,
     program: PathBuf,
-    kit: tokio::sync::OnceCell<Kit>,
+    kit: tokio::sync::OnceCell<SidecarFiles>,
 }
 
 impl DockerBackend {
@@ -82,7 +82,7 @@ impl DockerBackend {
         self.engine.create(id, container::describe(launch, &self.mark, dir)?).await?;
         let foreign = || BackendError::Permanent("another container has its name".into());
         let container = self.container_of(id).await.map_err(unsure)?.ok_or_else(foreign)?;
-        if container.stage() == Stage::Created {
+        if container.stage() == ContainerState::Created {
             self.engine.start(&container, &launch.ports).await?;
         }
         if launch.spec.probe.is_sdk() {
@@ -90,7 +90,7 @@ impl DockerBackend {
             // A game that has ended already has no network to join, and its own end is the news.
             let game = self.container_of(id).await.map_err(unsure)?;
             started.or_else(|error| {
-                if game.is_some_and(|it| it.stage() == Stage::Running) {
+                if game.is_some_and(|it| it.stage() == ContainerState::Running) {
                     Err(error)
                 } else {
                     Ok(())
@@ -100,10 +100,11 @@ impl DockerBackend {
         dir.note_started().map_err(unsure)
     }
 
-    async fn kit(&self) -> Result<&Kit, BackendError> {
+    async fn kit(&self) -> Result<&SidecarFiles, BackendError> {
         let (program, folder) = (self.program.clone(), self.directory.join(".sidecar"));
-        let pack =
-            async || tokio::task::spawn_blocking(move || Kit::pack(&program, folder)).await?;
+        let pack = async || {
+            tokio::task::spawn_blocking(move || SidecarFiles::pack(&program, folder)).await?
+        };
         self.kit
             .get_or_try_init(pack)
             .await
@@ -120,7 +121,7 @@ impl DockerBackend {
         std::fs::create_dir_all(dir.sdk_folder()).map_err(retry)?;
         self.engine.create(&id, self.kit().await?.describe(game, &self.mark, dir)).await?;
         match self.container_of(&id).await.map_err(unsure)? {
-            Some(sidecar) if sidecar.stage() == Stage::Created => {
+            Some(sidecar) if sidecar.stage() == ContainerState::Created => {
                 self.engine.start(&sidecar, &[]).await
             }
             Some(_) => Ok(()),
@@ -164,9 +165,9 @@ impl Backend for DockerBackend {
     async fn observe(&self, launch: &Launch) -> Result<Presence, BackendError> {
         let Some(dir) = self.dir_of(&launch.server_id) else { return Ok(Presence::Gone(None)) };
         Ok(match self.container_of(&launch.server_id).await?.map(|it| it.stage()) {
-            Some(Stage::Created | Stage::Running) => Presence::Running,
+            Some(ContainerState::Created | ContainerState::Running) => Presence::Running,
             // Its logs are still to be kept, and the container removed.
-            Some(Stage::Exited(exit)) => Presence::Ending(exit),
+            Some(ContainerState::Exited(exit)) => Presence::Ending(exit),
             None if dir.sdk_folder().exists()
                 && self.container_of(&sidecar::id_beside(&launch.server_id)).await?.is_some() =>
             {
@@ -203,7 +204,7 @@ impl Backend for DockerBackend {
         }
         self.remove_sidecar(id, &dir).await?;
         self.engine.remove(&container).await?;
-        Ok(if let Some(Stage::Exited(exit)) = stage { Some(exit) } else { None })
+        Ok(if let Some(ContainerState::Exited(exit)) = stage { Some(exit) } else { None })
     }
 
     /// An engine that is down must not keep the node's processes waiting. A sweep finds the rest.
@@ -231,8 +232,10 @@ impl Backend for DockerBackend {
     /// The engine's proxy holds the published port from the start, so that proves nothing. An answer
     /// through it does, and so does the port at the container's own address.
     async fn locate(&self, launch: &Launch) -> Result<Location, BackendError> {
-        let container =
-            self.container_of(&launch.server_id).await?.filter(|it| it.stage() == Stage::Running);
+        let container = self
+            .container_of(&launch.server_id)
+            .await?
+            .filter(|it| it.stage() == ContainerState::Running);
         let container = container.ok_or_else(|| retry("its container is not running"))?;
         let port = launch.probe_port();
         if !launch.spec.probe.counts_players() {
@@ -256,7 +259,7 @@ impl Backend for DockerBackend {
             .map_err(|error| retry(format!("its sidecar is not listening: {error}")))
     }
 
-    async fn deliver(&self, tenancy: &Tenancy) -> Result<(), BackendError> {
+    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
         self.dir_of(&tenancy.server_id)
             .map_or(Ok(()), |dir| dir.write_session_file(tenancy).map_err(retry))
     }

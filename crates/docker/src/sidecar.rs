@@ -27,14 +27,14 @@ pub(crate) fn id_beside(server_id: &str) -> String {
 }
 
 /// A copy of the program where the engine can see it.
-pub(crate) struct Kit {
+pub(crate) struct SidecarFiles {
     folder: PathBuf,
     command: Vec<String>,
 }
 
-impl Kit {
+impl SidecarFiles {
     /// Each file is replaced whole, so sidecars that run keep the one that they started with.
-    pub fn pack(program: &Path, folder: PathBuf) -> io::Result<Kit> {
+    pub fn pack(program: &Path, folder: PathBuf) -> io::Result<SidecarFiles> {
         if !cfg!(target_os = "linux") {
             return Err(io::Error::other("the Agones SDK in a container needs a node on Linux"));
         }
@@ -62,7 +62,7 @@ impl Kit {
                 );
             }
         }
-        Ok(Kit { folder, command })
+        Ok(SidecarFiles { folder, command })
     }
 
     pub fn describe(&self, game: &Container, mark: &Mark, dir: &ServerDir) -> ContainerCreateBody {

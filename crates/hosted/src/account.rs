@@ -9,8 +9,8 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::api::{Api, Failure, Seen};
-use crate::lane::Lane;
-use crate::ticket::{Ticket, Tickets};
+use crate::limiter::RateLimiter;
+use crate::provider_token::{ProviderToken, ProviderTokens};
 
 const USUAL_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
@@ -21,27 +21,27 @@ const MAX_PAGES: usize = 10_000;
 
 /// A provider's limits are for a whole account, so all its fleets share these.
 #[derive(Default)]
-pub(crate) struct Lanes {
-    create: Lane,
-    list: Lane,
-    describe: Lane,
-    stop: Lane,
+pub(crate) struct RateLimiters {
+    create: RateLimiter,
+    list: RateLimiter,
+    describe: RateLimiter,
+    stop: RateLimiter,
 }
 
 /// Our servers, by their ids. One id has several only if the provider has made a duplicate.
 pub(crate) type Listed = HashMap<Text, Vec<Seen>>;
 
 #[derive(Clone)]
-pub(crate) struct Listing {
+pub(crate) struct ServerList {
     pub begun: Instant,
     pub servers: Result<Arc<Listed>, Failure>,
 }
 
 pub(crate) struct Account {
     pub api: Box<dyn Api>,
-    pub tickets: Arc<Tickets>,
-    pub lanes: Arc<Lanes>,
-    pub latest: Mutex<Option<(Listing, Instant)>>,
+    pub provider_tokens: Arc<ProviderTokens>,
+    pub limiters: Arc<RateLimiters>,
+    pub latest: Mutex<Option<(ServerList, Instant)>>,
     /// The last request that went unanswered, and so may yet make a server.
     pub doubt: Mutex<Option<(Arc<FleetSpec>, Instant)>>,
 }
@@ -56,13 +56,17 @@ impl Account {
     }
 
     pub async fn turn_to_create(&self, launch: &Launch) {
-        self.lanes.create.turn(self.launch_rate(launch)).await;
+        self.limiters.create.turn(self.launch_rate(launch)).await;
     }
 
     /// The caller has waited for its turn, and waits again after an error.
-    pub async fn create(&self, ticket: &Ticket, launch: &Launch) -> Result<Seen, Failure> {
-        let create = || self.api.create(ticket, launch);
-        let outcome = self.attempt(&self.lanes.create, self.launch_rate(launch), create).await;
+    pub async fn create(
+        &self,
+        provider_token: &ProviderToken,
+        launch: &Launch,
+    ) -> Result<Seen, Failure> {
+        let create = || self.api.create(provider_token, launch);
+        let outcome = self.attempt(&self.limiters.create, self.launch_rate(launch), create).await;
         if matches!(outcome, Err(Failure::Unsure(_))) {
             *self.doubt.lock().await = Some((launch.spec.clone(), Instant::now()));
         }
@@ -77,39 +81,44 @@ impl Account {
 
     /// `None` if the provider says that there is no such server.
     pub async fn describe(&self, handle: &str) -> Result<Option<Seen>, Failure> {
-        let (limits, lanes) = (self.api.limits(), &self.lanes);
-        let (lane, rate) =
-            limits.describe.map_or((&lanes.list, limits.list), |rate| (&lanes.describe, rate));
-        unless_missing(self.paced(lane, rate, || self.api.describe(handle)).await)
+        let (limits, limiters) = (self.api.limits(), &self.limiters);
+        let (limiter, rate) = limits
+            .describe
+            .map_or((&limiters.list, limits.list), |rate| (&limiters.describe, rate));
+        unless_missing(self.paced(limiter, rate, || self.api.describe(handle)).await)
     }
 
     pub async fn stop(&self, handle: &str, by_force: bool) -> Result<(), Failure> {
         let stopped = self
-            .paced(&self.lanes.stop, self.api.limits().stop, || self.api.stop(handle, by_force));
+            .paced(&self.limiters.stop, self.api.limits().stop, || self.api.stop(handle, by_force));
         unless_missing(stopped.await).map(drop)
     }
 
     /// The last listing, or its failure, unless that was finished more than `age` ago.
-    pub async fn listing(&self, age: Duration) -> Listing {
+    pub async fn listing(&self, age: Duration) -> ServerList {
         let (asked, mut latest) = (Instant::now(), self.latest.lock().await);
         if let Some((listing, _)) = latest.as_ref().filter(|(_, finished)| *finished + age >= asked)
         {
             return listing.clone();
         }
-        let listing =
-            Listing { begun: Instant::now(), servers: self.list_every_page().await.map(Arc::new) };
+        let listing = ServerList {
+            begun: Instant::now(),
+            servers: self.list_every_page().await.map(Arc::new),
+        };
         latest.insert((listing, Instant::now())).0.clone()
     }
 
     async fn list_every_page(&self) -> Result<Listed, Failure> {
         let (mut listed, mut next) = (Listed::new(), None::<String>);
         for _ in 0..MAX_PAGES {
-            let page = self
-                .paced(&self.lanes.list, self.api.limits().list, || self.api.list(next.as_deref()));
+            let page = self.paced(&self.limiters.list, self.api.limits().list, || {
+                self.api.list(next.as_deref())
+            });
             // A fleet or build that the provider does not have has no servers.
             let page = unless_missing(page.await)?.unwrap_or_default();
             for (names, seen) in page.servers {
-                if let Some(id) = names.iter().find_map(|name| self.tickets.server_id(name)) {
+                if let Some(id) = names.iter().find_map(|name| self.provider_tokens.server_id(name))
+                {
                     let namesakes = listed.entry(id).or_default();
                     // Pages shift, so one server may be on two.
                     namesakes.retain(|it| it.handle != seen.handle);
@@ -124,13 +133,18 @@ impl Account {
         Err(Failure::Unsure("its listing does not end".into()))
     }
 
-    async fn paced<T, F>(&self, lane: &Lane, rate: f64, call: impl Fn() -> F) -> Result<T, Failure>
+    async fn paced<T, F>(
+        &self,
+        limiter: &RateLimiter,
+        rate: f64,
+        call: impl Fn() -> F,
+    ) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, Failure>>,
     {
         for _ in 1..THROTTLED_TRIES {
-            lane.turn(rate).await;
-            match self.attempt(lane, rate, &call).await {
+            limiter.turn(rate).await;
+            match self.attempt(limiter, rate, &call).await {
                 Err(Failure::Throttled(_)) => {}
                 outcome => return outcome,
             }
@@ -140,7 +154,7 @@ impl Account {
 
     async fn attempt<T, F>(
         &self,
-        lane: &Lane,
+        limiter: &RateLimiter,
         rate: f64,
         call: impl Fn() -> F,
     ) -> Result<T, Failure>
@@ -150,11 +164,11 @@ impl Account {
         let mut outcome = call().await;
         if matches!(outcome, Err(Failure::Denied(_))) {
             self.api.forget_credentials();
-            lane.turn(rate).await;
+            limiter.turn(rate).await;
             outcome = call().await;
         }
         if let Err(Failure::Throttled(delay)) = outcome {
-            lane.close_until(Instant::now() + delay.unwrap_or(USUAL_DELAY).min(LONGEST_DELAY));
+            limiter.close_until(Instant::now() + delay.unwrap_or(USUAL_DELAY).min(LONGEST_DELAY));
         }
         outcome
     }

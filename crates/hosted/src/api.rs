@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use matchyard_core::{Launch, Port, Tenancy};
+use matchyard_core::{Launch, Port, ServerSessions};
 
-use crate::ticket::Ticket;
+use crate::provider_token::ProviderToken;
 
 /// A server, as its provider tells of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +29,7 @@ pub(crate) enum State {
 
 #[derive(Default)]
 pub(crate) struct Page {
-    /// Every server that has not ended, with whatever text may be our ticket.
+    /// Every server that has not ended, with whatever text may be our token.
     pub servers: Vec<(Vec<String>, Seen)>,
     pub next: Option<String>,
 }
@@ -67,14 +67,18 @@ pub(crate) struct Limits {
 pub(crate) trait Api: Send + Sync {
     fn limits(&self) -> Limits;
 
-    /// Whether a second request with one ticket can never make a second server.
+    /// Whether a second request with one token can never make a second server.
     fn is_idempotent(&self) -> bool;
 
     /// Whether it still describes a server that has ended. If so, one that it does not know has not
     /// ended: the credentials are another account's.
     fn remembers_the_ended(&self) -> bool;
 
-    async fn create(&self, ticket: &Ticket, launch: &Launch) -> Result<Seen, Failure>;
+    async fn create(
+        &self,
+        provider_token: &ProviderToken,
+        launch: &Launch,
+    ) -> Result<Seen, Failure>;
 
     async fn describe(&self, handle: &str) -> Result<Seen, Failure>;
 
@@ -89,9 +93,9 @@ pub(crate) trait Api: Send + Sync {
 
 /// What a server elsewhere finds in its session file.
 pub(crate) fn session_text(launch: &Launch) -> String {
-    let tenancy = Tenancy {
+    let tenancy = ServerSessions {
         claims: Vec::from_iter(launch.session.clone()),
-        ..Tenancy::vacant(&launch.server_id)
+        ..ServerSessions::vacant(&launch.server_id)
     };
     serde_json::json!(tenancy.session_file()).to_string()
 }

@@ -7,17 +7,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use matchyard_control::backend::{Backend, BackendError, Location, LogChunk, Presence};
 use matchyard_core::text::parse_host;
-use matchyard_core::{Exit, FleetSpec, Launch, Provider, Tenancy, Text};
+use matchyard_core::{Exit, FleetSpec, Launch, Provider, ServerSessions, Text};
 use tokio::time::{Instant, sleep};
 
-use crate::account::{Account, Lanes};
+use crate::account::{Account, RateLimiters};
 use crate::api::{Api, Failure, Seen, State};
 use crate::edgegap::{self, Edgegap};
 use crate::http::{Http, one_line};
 use crate::playfab::PlayFab;
-use crate::rental::{Finding, HURRY, Knowledge, Rental};
+use crate::provider_token::ProviderTokens;
 use crate::secrets::Variables;
-use crate::ticket::Tickets;
+use crate::server::{Finding, HURRY, HostedServer, Knowledge};
 
 /// Then the launch has failed, and its session may look elsewhere. Its server is still searched for.
 const UNANSWERED_REQUESTS: u32 = 3;
@@ -26,8 +26,8 @@ const UNANSWERED_REQUESTS: u32 = 3;
 pub struct HostedBackend {
     provider: Provider,
     variables: Variables,
-    tickets: Arc<Tickets>,
-    lanes: Arc<Lanes>,
+    provider_tokens: Arc<ProviderTokens>,
+    limiters: Arc<RateLimiters>,
     accounts: Mutex<HashMap<String, Arc<Account>>>,
     knowledge: Mutex<HashMap<Text, Arc<Mutex<Knowledge>>>>,
 }
@@ -50,9 +50,9 @@ fn game_port_in(seen: &Seen, launch: &Launch) -> Result<usize, String> {
 
 impl HostedBackend {
     pub fn new(provider: Provider, installation: &str, variables: Variables) -> HostedBackend {
-        let (tickets, (lanes, accounts, knowledge)) =
-            (Tickets::new(provider, installation).into(), Default::default());
-        HostedBackend { provider, variables, tickets, lanes, accounts, knowledge }
+        let (provider_tokens, (limiters, accounts, knowledge)) =
+            (ProviderTokens::new(provider, installation).into(), Default::default());
+        HostedBackend { provider, variables, provider_tokens, limiters, accounts, knowledge }
     }
 
     /// Fleets whose servers are in the same listing share one.
@@ -69,8 +69,8 @@ impl HostedBackend {
         let api = self.connect(spec, endpoint).map_err(BackendError::Permanent)?;
         let account = Account {
             api,
-            tickets: self.tickets.clone(),
-            lanes: self.lanes.clone(),
+            provider_tokens: self.provider_tokens.clone(),
+            limiters: self.limiters.clone(),
             latest: Default::default(),
             doubt: Default::default(),
         };
@@ -101,12 +101,14 @@ impl HostedBackend {
         })
     }
 
-    fn rental<'a>(&self, launch: &'a Launch) -> Result<Rental<'a>, BackendError> {
+    fn rental<'a>(&self, launch: &'a Launch) -> Result<HostedServer<'a>, BackendError> {
         let foreign = || BackendError::Permanent("its id is not a hosted server's".into());
-        let (account, ticket) =
-            (self.account(&launch.spec)?, self.tickets.of(&launch.server_id).ok_or_else(foreign)?);
+        let (account, provider_token) = (
+            self.account(&launch.spec)?,
+            self.provider_tokens.of(&launch.server_id).ok_or_else(foreign)?,
+        );
         let knowledge = lock(&self.knowledge).entry(launch.server_id.clone()).or_default().clone();
-        Ok(Rental { account, launch, ticket, knowledge })
+        Ok(HostedServer { account, launch, provider_token, knowledge })
     }
 
     fn explain(&self, failure: Failure) -> BackendError {
@@ -126,7 +128,7 @@ impl HostedBackend {
 
     async fn presence(
         &self,
-        rental: &Rental<'_>,
+        rental: &HostedServer<'_>,
         age: Duration,
     ) -> Result<(Presence, bool), BackendError> {
         let exit = |description: String| Exit { code: None, description };
@@ -285,12 +287,12 @@ impl Backend for HostedBackend {
         let host = parse_host(&seen.host.unwrap_or_default())
             .map_err(|it| BackendError::Retry(format!("its address {it}")))?;
         rental.known().is_located = true;
-        let rental = matchyard_core::Rental { handle: seen.handle, ports: seen.ports };
+        let rental = matchyard_core::ProviderServer { handle: seen.handle, ports: seen.ports };
         Ok(Location { probe_at: None, public_host: Some(host), rental: Some(rental) })
     }
 
     /// Its one session went with the request.
-    async fn deliver(&self, _: &Tenancy) -> Result<(), BackendError> {
+    async fn deliver(&self, _: &ServerSessions) -> Result<(), BackendError> {
         Ok(())
     }
 

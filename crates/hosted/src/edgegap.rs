@@ -11,8 +11,8 @@ use serde_json::json;
 
 use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};
 use crate::http::{Http, Reply, one_line};
+use crate::provider_token::ProviderToken;
 use crate::secrets::Variables;
-use crate::ticket::Ticket;
 
 pub(crate) const ENDPOINT: &str = "https://api.edgegap.com";
 const MESSAGE: &[&str] = &["message", "details"];
@@ -100,7 +100,11 @@ impl Api for Edgegap {
         true
     }
 
-    async fn create(&self, ticket: &Ticket, launch: &Launch) -> Result<Seen, Failure> {
+    async fn create(
+        &self,
+        provider_token: &ProviderToken,
+        launch: &Launch,
+    ) -> Result<Seen, Failure> {
         let spec = launch
             .spec
             .edgegap
@@ -115,7 +119,7 @@ impl Api for Edgegap {
             "version": spec.version,
             "users": [{ "user_type": "geo_coordinates", "user_data": { "latitude": spec.latitude, "longitude": spec.longitude } }],
             "environment_variables": variables.collect::<Vec<_>>(),
-            "tags": [ticket.0],
+            "tags": [provider_token.0],
         });
         let reply =
             self.send(self.http.request(Method::POST, "/v2/deployments").json(&body)).await?;
@@ -143,7 +147,7 @@ impl Api for Edgegap {
 
     async fn list(&self, page: Option<&str>) -> Result<Page, Failure> {
         #[derive(Deserialize)]
-        struct Listing {
+        struct ListReply {
             data: Option<Vec<Deployment>>,
             pagination: Pagination,
         }
@@ -156,7 +160,7 @@ impl Api for Edgegap {
             .http
             .request(Method::GET, "/v1/deployments")
             .query(&[("page", page.unwrap_or("1")), ("limit", "100")]);
-        let Listing { data, pagination } = match self.send(request).await?.read(MESSAGE) {
+        let ListReply { data, pagination } = match self.send(request).await?.read(MESSAGE) {
             // Every account has a listing, so this does not mean an empty one.
             Err(Failure::NotFound(why)) => return Err(Failure::Unsure(why)),
             listing => listing?,

@@ -1,4 +1,4 @@
-//! Amazon GameLift Servers. Our ticket is the idempotency token, and so ends a game session's id.
+//! Amazon GameLift Servers. Our token is the idempotency token, and so ends a game session's id.
 
 use async_trait::async_trait;
 use aws_config::retry::RetryConfig;
@@ -14,8 +14,8 @@ use tokio::sync::Mutex;
 
 use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};
 use crate::http::{CONNECT_PATIENCE, PATIENCE, one_line, root_cause};
+use crate::provider_token::ProviderToken;
 use crate::secrets::Variables;
-use crate::ticket::Ticket;
 
 /// Unfiltered, a listing has a month of ended sessions. In this order, one that moves on meanwhile
 /// is not missed.
@@ -166,13 +166,17 @@ impl Api for GameLift {
         true
     }
 
-    async fn create(&self, ticket: &Ticket, launch: &Launch) -> Result<Seen, Failure> {
+    async fn create(
+        &self,
+        provider_token: &ProviderToken,
+        launch: &Launch,
+    ) -> Result<Seen, Failure> {
         let request = (self.client().await.create_game_session())
             .fleet_id(&self.spec.fleet_id)
             .set_location(self.spec.location.clone())
             .maximum_player_session_count(launch.spec.max_players.unwrap_or_default() as i32)
             .name(&*launch.server_id)
-            .idempotency_token(&ticket.0)
+            .idempotency_token(&provider_token.0)
             .game_session_data(session_text(launch));
         let session =
             request.send().await.map_err(|it| failure(it, self.place()))?.game_session.map(seen);

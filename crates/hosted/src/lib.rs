@@ -10,11 +10,11 @@ mod edgegap;
 #[cfg(feature = "gamelift")]
 mod gamelift;
 mod http;
-mod lane;
+mod limiter;
 mod playfab;
-mod rental;
+mod provider_token;
 mod secrets;
-mod ticket;
+mod server;
 
 use matchyard_core::Provider;
 

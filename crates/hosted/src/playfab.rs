@@ -1,4 +1,4 @@
-//! PlayFab Multiplayer Servers. A server's session id is our ticket.
+//! PlayFab Multiplayer Servers. A server's session id is our token.
 
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use tokio::time::Instant;
 
 use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};
 use crate::http::{Http, Reply};
+use crate::provider_token::ProviderToken;
 use crate::secrets::Variables;
-use crate::ticket::Ticket;
 
 /// An entity token lasts a day. Its stated expiry is not used, because clocks may differ.
 const TOKEN_KEPT: Duration = Duration::from_secs(3600);
@@ -145,10 +145,14 @@ impl Api for PlayFab {
         false
     }
 
-    async fn create(&self, ticket: &Ticket, launch: &Launch) -> Result<Seen, Failure> {
+    async fn create(
+        &self,
+        provider_token: &ProviderToken,
+        launch: &Launch,
+    ) -> Result<Seen, Failure> {
         let PlayFabSpec { build_id, region, .. } = &self.spec;
-        let body = json!({ "BuildId": build_id, "PreferredRegions": [region], "SessionId": ticket.0, "SessionCookie": session_text(launch) });
-        Ok(self.call::<Server>("RequestMultiplayerServer", body).await?.seen_as(&ticket.0))
+        let body = json!({ "BuildId": build_id, "PreferredRegions": [region], "SessionId": provider_token.0, "SessionCookie": session_text(launch) });
+        Ok(self.call::<Server>("RequestMultiplayerServer", body).await?.seen_as(&provider_token.0))
     }
 
     async fn describe(&self, handle: &str) -> Result<Seen, Failure> {
@@ -161,12 +165,12 @@ impl Api for PlayFab {
     async fn list(&self, page: Option<&str>) -> Result<Page, Failure> {
         #[derive(Deserialize)]
         #[serde(rename_all = "PascalCase")]
-        struct Listing {
+        struct ListReply {
             multiplayer_server_summaries: Option<Vec<Server>>,
             skip_token: Option<String>,
         }
         let body = json!({ "BuildId": self.spec.build_id, "Region": self.spec.region, "PageSize": 50, "SkipToken": page });
-        let listing: Listing = self.call("ListMultiplayerServers", body).await?;
+        let listing: ListReply = self.call("ListMultiplayerServers", body).await?;
         // Those that stand by have no session.
         let servers = listing.multiplayer_server_summaries.into_iter().flatten().filter_map(|it| {
             let id = it.session_id.clone()?;

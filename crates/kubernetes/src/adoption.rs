@@ -8,21 +8,21 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use kube::ResourceExt;
 use matchyard_control::backend::{Backend, Location};
-use matchyard_control::{Error, Site, poll_once};
+use matchyard_control::{Error, HeldSite, poll_once};
 use matchyard_core::Draining;
 use matchyard_core::command::{DeleteManaged, DrainServer, Recover, ReservePorts};
 
 use crate::api::Key;
-use crate::deployment::Door;
+use crate::deployment::ClusterDriver;
 use crate::game_server::mirror;
 use crate::operator::insist;
 use crate::resources::{Controlled, GameServer};
 
 const RECOVERED_AT_ONCE: usize = 64;
 
-impl Door {
+impl ClusterDriver {
     /// The core holds the cluster's fleets still until the last step, so none acts on a part of this.
-    pub async fn adopt(&self, site: &Site) -> Result<(), Error> {
+    pub async fn adopt(&self, site: &HeldSite) -> Result<(), Error> {
         let deployments = self.cluster.deployments.all();
         for uid in self.control.read(|reader| Ok(reader.core.managed_uids())).await? {
             if deployments.iter().all(|deployment| deployment.id() != uid) {

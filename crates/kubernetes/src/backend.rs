@@ -10,13 +10,13 @@ use kube::ResourceExt;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, knock,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, Poll, Tenancy};
+use matchyard_core::{Exit, FleetSpec, Launch, Poll, ServerSessions};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
-use crate::game_server::life::{self, Life};
+use crate::game_server::pod_state::{self, PodState};
 use crate::game_server::{mirror, sidecar};
 use crate::resources::{Controlled, Deployment, GameServer};
 
@@ -35,8 +35,8 @@ impl Cluster {
             .min_by_key(|it| it.creation_timestamp())
     }
 
-    fn life(&self, server: &GameServer) -> Life {
-        Life::of(server, self.pod_of(server).as_deref(), true)
+    fn pod_state(&self, server: &GameServer) -> PodState {
+        PodState::of(server, self.pod_of(server).as_deref(), true)
     }
 
     /// A pod may outlast its GameServer, and holds the port until it is gone.
@@ -54,8 +54,8 @@ impl Cluster {
     }
 
     fn presence(&self, server_id: &str) -> Presence {
-        match self.owned(server_id).map(|server| self.life(&server)) {
-            Some(Life::Ended(exit)) => Presence::Ending(exit),
+        match self.owned(server_id).map(|server| self.pod_state(&server)) {
+            Some(PodState::Ended(exit)) => Presence::Ending(exit),
             Some(_) => Presence::Running,
             None if self.key_of(server_id).is_none() => Presence::Gone(None),
             None => Presence::Ending(Exit {
@@ -92,9 +92,9 @@ impl Cluster {
     fn whereabouts(&self, server_id: &str) -> Result<(Option<IpAddr>, String), String> {
         let server = self.owned(server_id).ok_or("its GameServer is gone")?;
         let status = server.status.clone().unwrap_or_default();
-        match (self.life(&server), self.pod_of(&server)) {
+        match (self.pod_state(&server), self.pod_of(&server)) {
             // Not before the status names the pod: until then a second one could follow it.
-            (Life::Running, Some(pod)) if status.pod_uid.is_some() => {
+            (PodState::Running, Some(pod)) if status.pod_uid.is_some() => {
                 let host = self.public_host(&server, &pod).ok_or("its node has no address")?;
                 Ok((self.pod_address(&pod), host))
             }
@@ -120,7 +120,7 @@ impl Cluster {
         let Some(key) = self.key_of(server_id) else { return Ok(None) };
         let (server, mut code) = (self.owned(server_id), None);
         if let Some(server) = &server {
-            self.edit_note(server, |note| note.stopping = true);
+            self.edit_poll_status(server, |poll_status| poll_status.stopping = true);
             // It stays, as Terminating, for as long as its pod does; unless it would make another.
             if server.status.as_ref().is_some_and(|status| status.pod_uid.is_some()) {
                 code = self.remove_pod(&key, grace).await.map_err(retry)?;
@@ -145,11 +145,13 @@ impl Cluster {
             return Ok(None);
         };
         self.logs.keep_last(self, key).await;
-        let (mut code, deletion) =
-            (life::exit_code(&pod), self.api.delete(&self.pods.kind, key, pod.id(), Some(grace)));
+        let (mut code, deletion) = (
+            pod_state::exit_code(&pod),
+            self.api.delete(&self.pods.kind, key, pod.id(), Some(grace)),
+        );
         let gone = self.until(key, || match self.pods.latest(&pod) {
             Some(pod) => {
-                code = life::exit_code(&pod).or(code);
+                code = pod_state::exit_code(&pod).or(code);
                 None
             }
             None => Some(Ok(())),
@@ -248,12 +250,12 @@ impl Backend for Cluster {
     }
 
     fn polled(&self, server_id: &str, poll: &Poll) {
-        self.owned(server_id)
-            .iter()
-            .for_each(|server| self.edit_note(server, |note| note.record(poll.clone())));
+        self.owned(server_id).iter().for_each(|server| {
+            self.edit_poll_status(server, |poll_status| poll_status.record(poll.clone()))
+        });
     }
 
-    async fn deliver(&self, tenancy: &Tenancy) -> Result<(), BackendError> {
+    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
         let Some(server) = self.owned(&tenancy.server_id) else { return Ok(()) };
         let (key, shown) = (Key::of(&*server), mirror::tenancy(&self.group, &server));
         let annotations = mirror::annotations(&self.group, &shown, tenancy);

@@ -31,7 +31,7 @@ pub(crate) struct Cache<T> {
     wanted: watch::Sender<u64>,
     listed: watch::Sender<u64>,
     /// Each is sent every new object.
-    tenders: Mutex<Vec<mpsc::UnboundedSender<Arc<T>>>>,
+    reconcilers: Mutex<Vec<mpsc::UnboundedSender<Arc<T>>>>,
 }
 
 impl<T> Cache<T>
@@ -50,7 +50,7 @@ where
             objects: Mutex::default(),
             wanted: watch::Sender::default(),
             listed: watch::Sender::default(),
-            tenders: Mutex::default(),
+            reconcilers: Mutex::default(),
         }
     }
 
@@ -158,22 +158,23 @@ where
         let (object, mut objects) = (Arc::new(object), lock(&self.objects));
         let earlier = objects.insert(Key::of(&*object), object.clone());
         if earlier.is_none_or(|earlier| earlier.meta().uid != object.meta().uid) {
-            lock(&self.tenders).retain(|tender| tender.send(object.clone()).is_ok());
+            lock(&self.reconcilers).retain(|reconciler| reconciler.send(object.clone()).is_ok());
         }
         object
     }
 
     /// Runs one task for each object, now and to come. So one object's steps never overlap, and no
     /// object waits for another.
-    pub async fn tend<F>(&self, task: impl Fn(Arc<T>) -> F) -> Infallible
+    pub async fn reconcile_each<F>(&self, task: impl Fn(Arc<T>) -> F) -> Infallible
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let (mut tasks, (tender, mut new_objects)) = (JoinSet::new(), mpsc::unbounded_channel());
+        let (mut tasks, (reconciler, mut new_objects)) =
+            (JoinSet::new(), mpsc::unbounded_channel());
         {
             let objects = lock(&self.objects);
-            objects.values().for_each(|object| _ = tender.send(object.clone()));
-            lock(&self.tenders).push(tender);
+            objects.values().for_each(|object| _ = reconciler.send(object.clone()));
+            lock(&self.reconcilers).push(reconciler);
         }
         loop {
             tokio::select! {

@@ -43,19 +43,19 @@ pub struct Cluster {
     pub(crate) server_changed: Wakeups,
     pub(crate) deployment_changed: Wakeups,
     pub(crate) standalone_changed: Notify,
-    pub(crate) notes: Mutex<HashMap<Key, Note>>,
+    pub(crate) poll_statuses: Mutex<HashMap<Key, PollStatus>>,
     pub(crate) logs: PodLogs,
 }
 
 /// What the back end tells the GameServer controller.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Note {
+pub(crate) struct PollStatus {
     pub last_poll: Option<Poll>,
     pub failed_polls: u8,
     pub stopping: bool,
 }
 
-impl Note {
+impl PollStatus {
     pub fn record(&mut self, poll: Poll) {
         let failed = matches!(poll, Poll::Failed(_));
         if !(failed && self.is_unreachable()) {
@@ -87,7 +87,7 @@ impl Cluster {
             server_changed: Wakeups::default(),
             deployment_changed: Wakeups::default(),
             standalone_changed: Notify::new(),
-            notes: Mutex::default(),
+            poll_statuses: Mutex::default(),
             logs: PodLogs::new(options.log_directory),
         }))
     }
@@ -148,12 +148,12 @@ impl Cluster {
         first.map(|it| it.address.clone())
     }
 
-    pub(crate) fn edit_note(&self, server: &GameServer, edit: impl FnOnce(&mut Note)) {
-        let (key, mut notes) = (Key::of(server), lock(&self.notes));
-        let note = notes.entry(key.clone()).or_default();
-        let before = note.clone();
-        edit(note);
-        if *note != before {
+    pub(crate) fn edit_poll_status(&self, server: &GameServer, edit: impl FnOnce(&mut PollStatus)) {
+        let (key, mut poll_statuses) = (Key::of(server), lock(&self.poll_statuses));
+        let poll_status = poll_statuses.entry(key.clone()).or_default();
+        let before = poll_status.clone();
+        edit(poll_status);
+        if *poll_status != before {
             self.server_changed.wake(&key);
         }
     }

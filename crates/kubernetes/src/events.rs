@@ -10,13 +10,13 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
 
 use crate::api::Key;
-use crate::deployment::Door;
+use crate::deployment::ClusterDriver;
 use crate::resources::{Controlled, now};
 
 /// Past this they are dropped. `matchyard get events` still has them.
 const EVENTS_QUEUED: usize = 256;
 
-impl Door {
+impl ClusterDriver {
     /// Also wakes the controller of each fleet that something happened to.
     pub async fn publish_events(&self) -> Infallible {
         let (mut committed, (queue, mut queued)) =

@@ -13,9 +13,9 @@ mod cluster;
 mod deployment;
 mod events;
 mod game_server;
-mod lease;
 mod logs;
 mod operator;
+mod operator_lock;
 mod resources;
 mod wakeups;
 

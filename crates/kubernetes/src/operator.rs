@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_control::{Site, Sites};
+use matchyard_control::{HeldSite, SiteLeases};
 use matchyard_core::{NodeConfig, NodeKind};
 use tokio::time::sleep;
 
 use crate::api::ApiError;
 use crate::cluster::Cluster;
-use crate::deployment::Door;
-use crate::lease::Lease;
+use crate::deployment::ClusterDriver;
+use crate::operator_lock::OperatorLock;
 use crate::wakeups::lock;
 
 const RETRY_EVERY: Duration = Duration::from_secs(1);
@@ -28,7 +28,7 @@ impl Operator {
     /// node must not go on; an API server that cannot be reached is none.
     ///
     /// Every node watches the cluster, so that any can take over at once. One drives it.
-    pub async fn run(&self, sites: Sites, adopted: impl Fn()) -> String {
+    pub async fn run(&self, sites: SiteLeases, adopted: impl Fn()) -> String {
         if let Err(problem) = self.check_installed().await {
             return problem;
         }
@@ -54,31 +54,35 @@ impl Operator {
         }
     }
 
-    async fn drive(&self, site: &Site, adopted: impl Fn()) -> String {
-        let (cluster, lease) = (&self.cluster, Lease::new(&self.cluster, &self.installation));
-        if let Err(error) = lease.acquire().await {
+    async fn drive(&self, site: &HeldSite, adopted: impl Fn()) -> String {
+        let (cluster, operator_lock) =
+            (&self.cluster, OperatorLock::new(&self.cluster, &self.installation));
+        if let Err(error) = operator_lock.acquire().await {
             return format!("could not take the operator's lease: {error}");
         }
         // They are from an earlier turn.
-        lock(&cluster.notes).clear();
-        let door =
-            Door { node: site.node(), cluster: cluster.clone(), control: site.control.clone() };
+        lock(&cluster.poll_statuses).clear();
+        let driver = ClusterDriver {
+            node: site.node(),
+            cluster: cluster.clone(),
+            control: site.control.clone(),
+        };
         let operate = async {
             // A watch may have fallen behind, and what it has not seen would be taken for gone.
             cluster.listed().await;
-            insist(|| door.adopt(site)).await;
+            insist(|| driver.adopt(site)).await;
             adopted();
             tokio::select! {
-                never = door.publish_events() => never,
-                never = door.control_deployments() => never,
+                never = driver.publish_events() => never,
+                never = driver.control_deployments() => never,
                 never = cluster.control_game_servers() => never,
-                never = cluster.game_servers.tend(|server| door.clone().follow(server)) => never,
-                never = door.keep_ports_reserved() => never,
+                never = cluster.game_servers.reconcile_each(|server| driver.clone().follow(server)) => never,
+                never = driver.keep_ports_reserved() => never,
             }
         };
         tokio::select! {
             never = operate => match never {},
-            other = lease.keep() => format!("installation {other} has taken over the API group {}", cluster.group.as_str()),
+            other = operator_lock.keep() => format!("installation {other} has taken over the API group {}", cluster.group.as_str()),
         }
     }
 
@@ -86,7 +90,7 @@ impl Operator {
     pub async fn resign(&self) {
         let _ = tokio::time::timeout(
             RELEASE_PATIENCE,
-            Lease::new(&self.cluster, &self.installation).release(),
+            OperatorLock::new(&self.cluster, &self.installation).release(),
         )
         .await;
     }

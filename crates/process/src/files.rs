@@ -18,7 +18,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use matchyard_core::{Exit, Tenancy};
+use matchyard_core::{Exit, ServerSessions};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -212,7 +212,7 @@ impl Run {
         private_dir.join("session.json")
     }
 
-    pub fn write_session_file(&self, tenancy: &Tenancy) -> io::Result<()> {
+    pub fn write_session_file(&self, tenancy: &ServerSessions) -> io::Result<()> {
         replace(&Run::session_file_in(&self.private_dir), &tenancy.session_file(), self.account)
     }
 

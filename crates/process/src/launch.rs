@@ -9,22 +9,25 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use matchyard_control::backend::{BackendError, with_short_path};
-use matchyard_core::{Launch, SDK_PORT_VARIABLES, ServerPaths, Tenancy};
+use matchyard_core::{Launch, SDK_PORT_VARIABLES, ServerPaths, ServerSessions};
 use nix::unistd::{Uid, User, geteuid};
 
 use crate::files::{Account, FORMAT, Manifest, Run, ServerDir, State, unless_missing};
-use crate::{SUPERVISOR_ARGUMENT, Site, os};
+use crate::{ProcessOptions, SUPERVISOR_ARGUMENT, os};
 
-pub(crate) fn start_once(site: &Site, launch: &Launch) -> Result<ServerDir, BackendError> {
+pub(crate) fn start_once(
+    options: &ProcessOptions,
+    launch: &Launch,
+) -> Result<ServerDir, BackendError> {
     let id = &launch.server_id;
-    let dir = ServerDir::new(&site.directory, id)
+    let dir = ServerDir::new(&options.directory, id)
         .ok_or_else(|| BackendError::Permanent(format!("{id:?} is not a server's id")))?;
     let unsure = |error: io::Error| BackendError::OutcomeUnknown(error.to_string());
     let failed =
         |error| BackendError::Retry(format!("could not prepare {}: {error}", dir.path().display()));
 
     let earlier = dir.manifest().map_err(unsure)?;
-    if earlier.as_ref().is_some_and(|manifest| manifest.installation != site.installation) {
+    if earlier.as_ref().is_some_and(|manifest| manifest.installation != options.installation) {
         let why = format!("{} belongs to another installation", dir.path().display());
         return Err(BackendError::Permanent(why));
     }
@@ -37,7 +40,7 @@ pub(crate) fn start_once(site: &Site, launch: &Launch) -> Result<ServerDir, Back
 
     let manifest = match earlier {
         Some(manifest) => manifest,
-        None => describe(site, launch, &dir)?,
+        None => describe(options, launch, &dir)?,
     };
     let prepared = (dir.write_manifest(&manifest))
         .and_then(|()| dir.write_state(&State::Prepared))
@@ -47,8 +50,8 @@ pub(crate) fn start_once(site: &Site, launch: &Launch) -> Result<ServerDir, Back
         let _ = manifest.run.remove_private_files().and(fs::remove_dir_all(dir.path()));
         return Err(failed(error));
     }
-    spawn_supervisor(&site.program, &dir, lock).map_err(|error| {
-        let why = format!("could not run the supervisor, {}: {error}", site.program.display());
+    spawn_supervisor(&options.program, &dir, lock).map_err(|error| {
+        let why = format!("could not run the supervisor, {}: {error}", options.program.display());
         if is_permanent(&error) { BackendError::Permanent(why) } else { BackendError::Retry(why) }
     })?;
     Ok(dir)
@@ -62,7 +65,11 @@ pub(crate) fn is_permanent(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_none_or(|errno| !passing.contains(&errno))
 }
 
-fn describe(site: &Site, launch: &Launch, dir: &ServerDir) -> Result<Manifest, BackendError> {
+fn describe(
+    options: &ProcessOptions,
+    launch: &Launch,
+    dir: &ServerDir,
+) -> Result<Manifest, BackendError> {
     let process = launch.spec.process.clone().unwrap_or_default();
     let account = process.user.as_deref().map(account).transpose()?.flatten();
     let private_dir = match account {
@@ -88,7 +95,7 @@ fn describe(site: &Site, launch: &Launch, dir: &ServerDir) -> Result<Manifest, B
         program: words
             .next()
             .filter(|name| name != "matchyard")
-            .map_or(site.program.clone(), PathBuf::from),
+            .map_or(options.program.clone(), PathBuf::from),
         arguments: words.collect(),
         env: invocation.env,
         working_dir: invocation.working_dir.map_or(Run::home_in(&private_dir), PathBuf::from),
@@ -96,12 +103,12 @@ fn describe(site: &Site, launch: &Launch, dir: &ServerDir) -> Result<Manifest, B
         ports: launch.ports.clone(),
         grace_ms: launch.spec.stop_grace_seconds.duration().as_millis() as u64,
         private_dir,
-        open_files: site.open_files,
+        open_files: options.open_files,
         serves_sdk: launch.spec.probe.is_sdk(),
     };
     let launch =
         serde_json::to_value(launch).map_err(|it| BackendError::Permanent(it.to_string()))?;
-    Ok(Manifest { format: FORMAT, installation: site.installation.clone(), run, launch })
+    Ok(Manifest { format: FORMAT, installation: options.installation.clone(), run, launch })
 }
 
 /// Reads a name, a number, or `uid:gid`. `None` if it is the node's own user.
@@ -146,7 +153,7 @@ fn furnish(run: &Run, launch: &Launch) -> io::Result<()> {
     let home = Run::home_in(&run.private_dir);
     DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
     run.account.map_or(Ok(()), |owner| chown(&home, Some(owner.uid), Some(owner.gid)))?;
-    run.write_session_file(&Tenancy::vacant(&launch.server_id))
+    run.write_session_file(&ServerSessions::vacant(&launch.server_id))
 }
 
 /// The supervisor inherits the lock and the socket ready-made. So there is no instant at which it

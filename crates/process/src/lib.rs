@@ -21,19 +21,19 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, Port, Protocol, Tenancy};
+use matchyard_core::{Exit, FleetSpec, Launch, Port, Protocol, ServerSessions};
 
 use self::files::{End, Manifest, ServerDir, State};
-use self::link::Sighting;
+use self::link::SupervisorStatus;
 
 /// The first argument that makes the `matchyard` program a supervisor.
 pub const SUPERVISOR_ARGUMENT: &str = "supervise";
 
 const SUPERVISOR_START_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct ProcessBackend(Arc<Site>);
+pub struct ProcessBackend(Arc<ProcessOptions>);
 
-pub struct Site {
+pub struct ProcessOptions {
     /// An absolute path. Each server gets a directory in it.
     pub directory: PathBuf,
     pub installation: String,
@@ -44,8 +44,8 @@ pub struct Site {
 }
 
 impl ProcessBackend {
-    pub fn new(site: Site) -> ProcessBackend {
-        ProcessBackend(Arc::new(site))
+    pub fn new(options: ProcessOptions) -> ProcessBackend {
+        ProcessBackend(Arc::new(options))
     }
 
     /// Runs `work` on the server's directory, if there is one that bears our mark.
@@ -54,8 +54,8 @@ impl ProcessBackend {
         id: &str,
         work: impl FnOnce(ServerDir, Manifest) -> io::Result<T> + Send + 'static,
     ) -> Result<Option<T>, BackendError> {
-        let (site, id) = (self.0.clone(), id.to_owned());
-        blocking(move || site.find(&id)?.map(|(dir, manifest)| work(dir, manifest)).transpose())
+        let (options, id) = (self.0.clone(), id.to_owned());
+        blocking(move || options.find(&id)?.map(|(dir, manifest)| work(dir, manifest)).transpose())
             .await
     }
 
@@ -64,7 +64,7 @@ impl ProcessBackend {
     }
 }
 
-impl Site {
+impl ProcessOptions {
     fn find(&self, id: &str) -> io::Result<Option<(ServerDir, Manifest)>> {
         let Some(dir) = ServerDir::new(&self.directory, id) else { return Ok(None) };
         Ok(dir.manifest()?.filter(|it| it.installation == self.installation).map(|it| (dir, it)))
@@ -74,9 +74,9 @@ impl Site {
 #[async_trait]
 impl Backend for ProcessBackend {
     async fn ensure(&self, launch: &Launch) -> Result<(), BackendError> {
-        let (site, launch) = (self.0.clone(), launch.clone());
-        let dir = blocking(move || Ok(launch::start_once(&site, &launch))).await??;
-        let past_starting = |seen: &Sighting| {
+        let (options, launch) = (self.0.clone(), launch.clone());
+        let dir = blocking(move || Ok(launch::start_once(&options, &launch))).await??;
+        let past_starting = |seen: &SupervisorStatus| {
             !seen.supervised || !matches!(seen.state, State::Prepared | State::Starting)
         };
         let seen = tokio::time::timeout(
@@ -108,8 +108,9 @@ impl Backend for ProcessBackend {
 
     async fn ended(&self, launch: &Launch) -> Result<Presence, BackendError> {
         if let Some((dir, _)) = self.ours(&launch.server_id).await? {
-            let ended =
-                |seen: &Sighting| !seen.supervised || matches!(seen.state, State::Ending { .. });
+            let ended = |seen: &SupervisorStatus| {
+                !seen.supervised || matches!(seen.state, State::Ending { .. })
+            };
             link::wait_for(&dir, None, ended).await.map_err(retry)?;
         }
         self.observe(launch).await
@@ -128,15 +129,17 @@ impl Backend for ProcessBackend {
     }
 
     async fn list(&self, _: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
-        let site = self.0.clone();
+        let options = self.0.clone();
         blocking(move || {
-            let Some(entries) = files::unless_missing(std::fs::read_dir(&site.directory))? else {
+            let Some(entries) = files::unless_missing(std::fs::read_dir(&options.directory))?
+            else {
                 return Ok(Vec::new());
             };
             let mut running = Vec::new();
             for entry in entries {
                 // What cannot be read as ours is a stranger's.
-                if let Ok(Some((dir, manifest))) = site.find(&entry?.file_name().to_string_lossy())
+                if let Ok(Some((dir, manifest))) =
+                    options.find(&entry?.file_name().to_string_lossy())
                     && let Ok(Presence::Running | Presence::Ending(_)) = presence(&dir, &manifest)
                 {
                     running.extend(serde_json::from_value::<Launch>(manifest.launch));
@@ -151,7 +154,7 @@ impl Backend for ProcessBackend {
     async fn locate(&self, launch: &Launch) -> Result<Location, BackendError> {
         let Port { port, protocol, .. } = launch.probe_port();
         let found = self.with_ours(&launch.server_id, move |dir, _| match link::look(&dir)? {
-            Sighting { supervised: true, state: State::Running { supervisor, .. } } => {
+            SupervisorStatus { supervised: true, state: State::Running { supervisor, .. } } => {
                 os::bound_at(&os::tree(supervisor), port, protocol)
             }
             _ => Ok(None),
@@ -184,7 +187,7 @@ impl Backend for ProcessBackend {
         })
     }
 
-    async fn deliver(&self, tenancy: &Tenancy) -> Result<(), BackendError> {
+    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
         let (id, tenancy) = (tenancy.server_id.clone(), tenancy.clone());
         self.with_ours(&id, move |_, manifest| manifest.run.write_session_file(&tenancy))
             .await
@@ -212,7 +215,7 @@ impl Backend for ProcessBackend {
 }
 
 fn presence(dir: &ServerDir, manifest: &Manifest) -> io::Result<Presence> {
-    let Sighting { supervised, state } = link::look(dir)?;
+    let SupervisorStatus { supervised, state } = link::look(dir)?;
     let lingers = match &state {
         State::Ending { .. } if supervised => true,
         _ if supervised => return Ok(Presence::Running),

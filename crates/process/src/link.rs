@@ -11,22 +11,22 @@ use crate::files::{ServerDir, State};
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Sighting {
+pub(crate) struct SupervisorStatus {
     pub supervised: bool,
     pub state: State,
 }
 
 /// The lock is tested first: if it was free, the state read afterwards is final.
-pub(crate) fn look(dir: &ServerDir) -> io::Result<Sighting> {
-    Ok(Sighting { supervised: dir.is_supervised()?, state: dir.state()? })
+pub(crate) fn look(dir: &ServerDir) -> io::Result<SupervisorStatus> {
+    Ok(SupervisorStatus { supervised: dir.is_supervised()?, state: dir.state()? })
 }
 
 /// Waits for a condition, having asked the supervisor to stop the server if `stop` gives a grace.
 pub(crate) async fn wait_for(
     dir: &ServerDir,
     stop: Option<Duration>,
-    condition: impl Fn(&Sighting) -> bool,
-) -> io::Result<Sighting> {
+    condition: impl Fn(&SupervisorStatus) -> bool,
+) -> io::Result<SupervisorStatus> {
     let mut pause = FIRST_PAUSE;
     loop {
         // Connected before looking, so that no change falls between the two.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::error::During;
-use crate::habit::Habit;
-use crate::{Place, StoreError, directory, postgres, rows, sqlite};
+use crate::last_store::LastStore;
+use crate::{StoreError, StoreLocation, directory, postgres, rows, sqlite};
 
 /// Rises when a line's form changes. Every earlier one must still be read.
 const FORMAT: u32 = 1;
@@ -51,7 +51,7 @@ pub(crate) type Batches<'a> = &'a mut dyn Iterator<Item = Result<Batch, StoreErr
 
 /// What a backup holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct BackupCounts {
     pub fleets: u64,
     pub servers: u64,
     pub sessions: u64,
@@ -60,7 +60,7 @@ pub struct Tally {
     pub history: u64,
 }
 
-impl Tally {
+impl BackupCounts {
     fn count(&mut self, line: &Line) {
         match line {
             Line::Record(record) if record.ended_at().is_some() => self.history += 1,
@@ -74,10 +74,10 @@ impl Tally {
     }
 }
 
-impl Place {
+impl StoreLocation {
     /// Writes the store as of one commit. Its nodes go on meanwhile.
-    pub fn back_up(&self, output: &mut dyn Write) -> Result<Tally, StoreError> {
-        let (mut digest, mut tally) = (Sha256::new(), Tally::default());
+    pub fn back_up(&self, output: &mut dyn Write) -> Result<BackupCounts, StoreError> {
+        let (mut digest, mut tally) = (Sha256::new(), BackupCounts::default());
         let mut write = |text: &str| writeln!(output, "{text}").during("write the backup");
         let mut sink = |line: Line| {
             // Nobody holds them by the time that this is restored.
@@ -91,7 +91,7 @@ impl Place {
         };
         match &self.database {
             Some(database) => postgres::export(database, &mut sink),
-            None => Habit::of(&self.directory)?
+            None => LastStore::of(&self.directory)?
                 .check_sqlite()
                 .and_then(|()| sqlite::export(&self.directory, &mut sink)),
         }?;
@@ -100,9 +100,13 @@ impl Place {
     }
 
     /// Makes a store from all of a backup, or changes nothing. No node may be using the place.
-    pub fn restore(&self, input: &mut dyn BufRead, replace: bool) -> Result<Tally, StoreError> {
+    pub fn restore(
+        &self,
+        input: &mut dyn BufRead,
+        replace: bool,
+    ) -> Result<BackupCounts, StoreError> {
         let mut reader =
-            Reader { input, digest: Sha256::new(), tally: Tally::default(), number: 0 };
+            Reader { input, digest: Sha256::new(), tally: BackupCounts::default(), number: 0 };
         let origin = reader.origin()?;
         let mut is_over = false;
         let mut batches = std::iter::from_fn(|| (!is_over).then(|| reader.batch(&mut is_over)));
@@ -111,7 +115,7 @@ impl Place {
             None => {
                 let _lock = directory::lock(&self.directory)?;
                 sqlite::import(&self.directory, &origin, &mut batches, replace)?;
-                Habit::of(&self.directory)?.set(false, &origin.installation)
+                LastStore::of(&self.directory)?.set(false, &origin.installation)
             }
         }?;
         Ok(reader.tally)
@@ -121,7 +125,7 @@ impl Place {
 struct Reader<'a> {
     input: &'a mut dyn BufRead,
     digest: Sha256,
-    tally: Tally,
+    tally: BackupCounts,
     number: u64,
 }
 

@@ -5,7 +5,7 @@
 mod backup;
 mod directory;
 mod error;
-mod habit;
+mod last_store;
 mod postgres;
 mod rows;
 mod sqlite;
@@ -15,10 +15,10 @@ use std::path::PathBuf;
 use matchyard_core::view::{Page, Paging};
 use matchyard_core::{Batch, Event, NodeKey, Record, Server, Session, Text, Timestamp};
 
-pub use self::backup::Tally;
+pub use self::backup::BackupCounts;
 pub use self::directory::check_free;
 pub use self::error::StoreError;
-use self::habit::Habit;
+use self::last_store::LastStore;
 pub use self::postgres::Database;
 use self::postgres::PostgresStore;
 use self::sqlite::SqliteStore;
@@ -29,24 +29,24 @@ const EVENTS_SEARCHED_AT_ONCE: i64 = 2500;
 
 /// Where a store is. Calls block, so make them outside an async task.
 #[derive(Clone)]
-pub struct Place {
+pub struct StoreLocation {
     /// The node's data directory. It holds the store, unless there is a database.
     pub directory: PathBuf,
     pub database: Option<Database>,
 }
 
-impl Place {
+impl StoreLocation {
     /// Makes or migrates the store. The directory must exist, and is locked until the store is dropped.
     pub fn open(&self) -> Result<Box<dyn Store>, StoreError> {
         let lock = directory::lock(&self.directory)?;
-        let habit = Habit::of(&self.directory)?;
+        let last_store = LastStore::of(&self.directory)?;
         let store: Box<dyn Store> = match &self.database {
             Some(database) => Box::new(PostgresStore::open(database, lock)?),
-            None => habit
+            None => last_store
                 .check_sqlite()
                 .and_then(|()| Ok(Box::new(SqliteStore::open(&self.directory, lock)?)))?,
         };
-        habit.adopt(self.database.is_some(), store.installation()).map(|()| store)
+        last_store.adopt(self.database.is_some(), store.installation()).map(|()| store)
     }
 }
 
@@ -60,7 +60,7 @@ pub struct Head {
 }
 
 /// What the store holds that its user has neither been told of nor seen committed.
-pub enum News {
+pub enum StoreUpdate {
     /// Another node's, or one of its own that seemed to fail.
     Commit(Batch),
     /// Every live record, where the commits cannot be told one by one.
@@ -73,14 +73,14 @@ pub trait Store: Send {
     fn installation(&self) -> &str;
 
     /// `None` unless other nodes use this store too.
-    fn neighbours(&mut self) -> Option<&mut dyn Neighbours>;
+    fn peers(&mut self) -> Option<&mut dyn Peers>;
 
     /// Tells of everything that was committed before the call, and holds up no other node.
-    fn catch_up(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError>;
+    fn catch_up(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError>;
 
     /// Catches up, and opens a transaction, which [`Store::commit`] or [`Store::roll_back`] closes.
     /// No other node commits meanwhile.
-    fn begin(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError>;
+    fn begin(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError>;
 
     /// Returns once the batch is on disk. After an error it may or may not have landed; if it has,
     /// it comes back as news.
@@ -123,7 +123,7 @@ pub trait Store: Send {
 }
 
 /// The other nodes, reached through the store so that no node needs another's address.
-pub trait Neighbours {
+pub trait Peers {
     /// `hint` is called soon after most of their commits. Nothing may depend on it.
     fn listen(&mut self, hint: Box<dyn Fn() + Send>);
 

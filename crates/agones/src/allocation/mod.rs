@@ -42,11 +42,11 @@ pub fn grpc_refusal(status: Status) -> Response {
 }
 
 pub fn reply(Matched { server, node_name }: Matched) -> Value {
-    let sheet = server.complete(&server.state.sheet);
-    let mut reply = whereabouts_and_counts(&server, &sheet);
+    let metadata = server.complete(&server.state.metadata);
+    let mut reply = whereabouts_and_counts(&server, &metadata);
     reply["gameServerName"] = json!(server.name);
     reply["nodeName"] = node_name.into();
     reply["source"] = "local".into();
-    reply["metadata"] = json!({ "labels": sheet.labels, "annotations": sheet.annotations });
+    reply["metadata"] = json!({ "labels": metadata.labels, "annotations": metadata.annotations });
     reply
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use matchyard_core::command::AllocateMatching;
-use matchyard_core::sdk::{self, Edit, MAX_LIST_CAPACITY, Marks};
+use matchyard_core::sdk::{self, LabelsAndAnnotations, MAX_LIST_CAPACITY, MetadataEdit};
 use matchyard_core::{Filter, Labels, Priority, Selection, Selector, Text};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -23,8 +23,8 @@ struct Wanted {
     preferred_game_server_selectors: Vec<WrittenSelector>,
     game_server_selectors: Vec<WrittenSelector>,
     scheduling: Scheduling,
-    meta_patch: Option<Marks>,
-    metadata: Option<Marks>,
+    meta_patch: Option<LabelsAndAnnotations>,
+    metadata: Option<LabelsAndAnnotations>,
     priorities: Vec<Preference>,
     counters: BTreeMap<String, CounterAction>,
     lists: BTreeMap<String, ListAction>,
@@ -179,11 +179,11 @@ impl Wanted {
         })
     }
 
-    fn marks(&self) -> Result<Marks, Status> {
+    fn marks(&self) -> Result<LabelsAndAnnotations, Status> {
         let mut given = [&self.metadata, &self.meta_patch]
             .into_iter()
             .flatten()
-            .filter(|it| **it != Marks::default());
+            .filter(|it| **it != LabelsAndAnnotations::default());
         let marks = given.next().cloned().unwrap_or_default();
         require(
             given.all(|it| *it == marks),
@@ -204,7 +204,7 @@ impl Wanted {
         Ok(marks)
     }
 
-    fn edits(&self) -> Result<Vec<Edit>, Status> {
+    fn edits(&self) -> Result<Vec<MetadataEdit>, Status> {
         let mut edits = Vec::new();
         for (name, CounterAction { action, amount, capacity }) in &self.counters {
             let field = format!("counters.{name}");
@@ -220,7 +220,7 @@ impl Wanted {
                     ));
                 }
             };
-            edits.push(Edit::Counter {
+            edits.push(MetadataEdit::Counter {
                 name: name.clone(),
                 capacity: *capacity,
                 count: None,
@@ -235,16 +235,20 @@ impl Wanted {
                 "must have a `capacity`, and numbers of values, from 0 to {MAX_LIST_CAPACITY}"
             );
             require(fits, &format!("lists.{name}"), &rule)?;
-            edits.push(Edit::List { name: name.clone(), capacity: *capacity, values: None });
+            edits.push(MetadataEdit::List {
+                name: name.clone(),
+                capacity: *capacity,
+                values: None,
+            });
             edits.extend(
                 add_values
                     .iter()
-                    .map(|it| Edit::AddValue { name: name.clone(), value: it.clone() }),
+                    .map(|it| MetadataEdit::AddValue { name: name.clone(), value: it.clone() }),
             );
             edits.extend(
                 delete_values
                     .iter()
-                    .map(|it| Edit::RemoveValue { name: name.clone(), value: it.clone() }),
+                    .map(|it| MetadataEdit::RemoveValue { name: name.clone(), value: it.clone() }),
             );
         }
         Ok(edits)

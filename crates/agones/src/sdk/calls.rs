@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use matchyard_core::Seconds;
-use matchyard_core::sdk::{self, Call, Edit, List, Sheet};
+use matchyard_core::sdk::{self, Call, List, MetadataEdit, SdkMetadata};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic::Status;
 
-use super::desk::{Desk, State, status_of};
+use super::hub::{SdkHub, State, status_of};
 use crate::grpc::Replies;
 use crate::message::whereabouts_and_counts;
 use crate::{Message, Method};
@@ -56,7 +56,7 @@ struct Mask {
     paths: Vec<String>,
 }
 
-impl Desk {
+impl SdkHub {
     pub async fn answer(&self, method: &Method, request: &Message) -> Result<Value, Status> {
         if method.name() == "Health" {
             self.pinged.notify_one();
@@ -65,39 +65,39 @@ impl Desk {
         let fields: Fields = request.read()?;
         self.introduced().await;
         let Fields { name, value, player, .. } = &fields;
-        let is_in =
-            |sheet: &Sheet| sheet.players.as_ref().is_some_and(|it| it.values.contains(player));
-        let is_changed =
-            |before: &Sheet, after: &Sheet| json!({ "bool": is_in(before) != is_in(after) });
+        let is_in = |metadata: &SdkMetadata| {
+            metadata.players.as_ref().is_some_and(|it| it.values.contains(player))
+        };
+        let is_changed = |before: &SdkMetadata, after: &SdkMetadata| json!({ "bool": is_in(before) != is_in(after) });
         let players =
-            || self.state.borrow().sheet.players.clone().unwrap_or(List::with_capacity(0));
+            || self.state.borrow().metadata.players.clone().unwrap_or(List::with_capacity(0));
         match method.name() {
             "GetGameServer" => Ok(game_server(&self.state.borrow())),
-            "GetCounter" => counter(&self.state.borrow().sheet, name),
-            "GetList" => list(&self.state.borrow().sheet, name),
+            "GetCounter" => counter(&self.state.borrow().metadata, name),
+            "GetList" => list(&self.state.borrow().metadata, name),
             "UpdateCounter" => {
                 let (name, edit) = counter_edit(fields.counter)?;
-                self.make(Call::Edit(edit), |_, sheet| counter(sheet, &name)).await?
+                self.make(Call::Edit(edit), |_, metadata| counter(metadata, &name)).await?
             }
             "UpdateList" => {
                 let (name, edit) = list_edit(fields.list, fields.update_mask)?;
-                self.make(Call::Edit(edit), |_, sheet| list(sheet, &name)).await?
+                self.make(Call::Edit(edit), |_, metadata| list(metadata, &name)).await?
             }
             "AddListValue" => {
-                let edit = Edit::AddValue { name: name.clone(), value: value.clone() };
-                self.make(Call::Edit(edit), |_, sheet| list(sheet, name)).await?
+                let edit = MetadataEdit::AddValue { name: name.clone(), value: value.clone() };
+                self.make(Call::Edit(edit), |_, metadata| list(metadata, name)).await?
             }
             "RemoveListValue" => {
-                let edit = Edit::RemoveValue { name: name.clone(), value: value.clone() };
-                self.make(Call::Edit(edit), |_, sheet| list(sheet, name)).await?
+                let edit = MetadataEdit::RemoveValue { name: name.clone(), value: value.clone() };
+                self.make(Call::Edit(edit), |_, metadata| list(metadata, name)).await?
             }
             "PlayerConnect" => {
-                self.make(Call::Edit(Edit::Connect(player.clone())), is_changed).await
+                self.make(Call::Edit(MetadataEdit::Connect(player.clone())), is_changed).await
             }
             "PlayerDisconnect" => {
-                self.make(Call::Edit(Edit::Disconnect(player.clone())), is_changed).await
+                self.make(Call::Edit(MetadataEdit::Disconnect(player.clone())), is_changed).await
             }
-            "IsPlayerConnected" => Ok(json!({ "bool": is_in(&self.state.borrow().sheet) })),
+            "IsPlayerConnected" => Ok(json!({ "bool": is_in(&self.state.borrow().metadata) })),
             "GetConnectedPlayers" => Ok(json!({ "list": players().values })),
             "GetPlayerCount" => Ok(json!({ "count": players().values.len() })),
             "GetPlayerCapacity" => Ok(json!({ "count": players().capacity })),
@@ -106,7 +106,7 @@ impl Desk {
     }
 
     /// The server now, and again whenever it differs.
-    pub fn watch(self: &Arc<Desk>) -> Result<Replies, Status> {
+    pub fn watch(self: &Arc<SdkHub>) -> Result<Replies, Status> {
         if self.state.receiver_count() >= MAX_WATCHES {
             return Err(Status::resource_exhausted(format!(
                 "at most {MAX_WATCHES} watches can be open"
@@ -115,7 +115,7 @@ impl Desk {
         let changes =
             stream::unfold((self.state.subscribe(), Value::Null), async |(mut states, shown)| {
                 let is_new =
-                    |state: &State| state.portrait.is_some() && game_server(state) != shown;
+                    |state: &State| state.snapshot.is_some() && game_server(state) != shown;
                 let next = game_server(&*states.wait_for(is_new).await.ok()?);
                 Some((Ok(next.clone()), (states, next)))
             });
@@ -142,15 +142,15 @@ fn plain_call(
         }
         "SetLabel" => {
             sdk::check_label_value(&value).map_err(Status::invalid_argument)?;
-            Call::Edit(Edit::Label { key: own_key()?, value })
+            Call::Edit(MetadataEdit::Label { key: own_key()?, value })
         }
-        "SetAnnotation" => Call::Edit(Edit::Annotation { key: own_key()?, value }),
-        "SetPlayerCapacity" => Call::Edit(Edit::PlayerCapacity(count)),
+        "SetAnnotation" => Call::Edit(MetadataEdit::Annotation { key: own_key()?, value }),
+        "SetPlayerCapacity" => Call::Edit(MetadataEdit::PlayerCapacity(count)),
         _ => return Err(Status::unimplemented(format!("{method} is not supported"))),
     })
 }
 
-fn counter_edit(change: Option<CounterChange>) -> Result<(String, Edit), Status> {
+fn counter_edit(change: Option<CounterChange>) -> Result<(String, MetadataEdit), Status> {
     match change {
         None | Some(CounterChange { count: None, capacity: None, count_diff: 0, .. }) => {
             Err(Status::invalid_argument(
@@ -158,12 +158,15 @@ fn counter_edit(change: Option<CounterChange>) -> Result<(String, Edit), Status>
             ))
         }
         Some(CounterChange { name, count, capacity, count_diff: difference }) => {
-            Ok((name.clone(), Edit::Counter { name, capacity, count, difference }))
+            Ok((name.clone(), MetadataEdit::Counter { name, capacity, count, difference }))
         }
     }
 }
 
-fn list_edit(list: Option<NamedList>, mask: Option<Mask>) -> Result<(String, Edit), Status> {
+fn list_edit(
+    list: Option<NamedList>,
+    mask: Option<Mask>,
+) -> Result<(String, MetadataEdit), Status> {
     let missing = || Status::invalid_argument("the update must have a `list` and an `update_mask`");
     let (NamedList { name, capacity, values }, Mask { paths }) =
         list.zip(mask).ok_or_else(missing)?;
@@ -173,25 +176,25 @@ fn list_edit(list: Option<NamedList>, mask: Option<Mask>) -> Result<(String, Edi
     let names = |field: &str| paths.iter().any(|path| path == field);
     let (capacity, values) =
         (names("capacity").then_some(capacity), names("values").then_some(values));
-    Ok((name.clone(), Edit::List { name, capacity, values }))
+    Ok((name.clone(), MetadataEdit::List { name, capacity, values }))
 }
 
-fn counter(sheet: &Sheet, name: &str) -> Result<Value, Status> {
-    let counter = sheet.counter(name).map_err(status_of)?;
+fn counter(metadata: &SdkMetadata, name: &str) -> Result<Value, Status> {
+    let counter = metadata.counter(name).map_err(status_of)?;
     Ok(json!({ "name": name, "count": counter.count, "capacity": counter.capacity }))
 }
 
-fn list(sheet: &Sheet, name: &str) -> Result<Value, Status> {
-    let list = sheet.list(name).map_err(status_of)?;
+fn list(metadata: &SdkMetadata, name: &str) -> Result<Value, Status> {
+    let list = metadata.list(name).map_err(status_of)?;
     Ok(json!({ "name": name, "capacity": list.capacity, "values": list.values }))
 }
 
 fn game_server(state: &State) -> Value {
-    let Some(server) = &state.portrait else { return json!({}) };
-    let (sheet, health) = (server.complete(&state.sheet), server.health);
-    let mut status = whereabouts_and_counts(server, &sheet);
+    let Some(server) = &state.snapshot else { return json!({}) };
+    let (metadata, health) = (server.complete(&state.metadata), server.health);
+    let mut status = whereabouts_and_counts(server, &metadata);
     status["state"] = json!(state.stage());
-    if let Some(List { capacity, values }) = &sheet.players {
+    if let Some(List { capacity, values }) = &metadata.players {
         status["players"] = json!({ "count": values.len(), "capacity": capacity, "ids": values });
     }
     let whole = |span: Seconds| span.duration().as_secs_f64().ceil() as i32;
@@ -203,8 +206,8 @@ fn game_server(state: &State) -> Value {
             "resource_version": (server.state.turn + state.last_number).to_string(),
             "generation": 1,
             "creation_timestamp": server.created_at.0 / 1000,
-            "labels": sheet.labels,
-            "annotations": sheet.annotations,
+            "labels": metadata.labels,
+            "annotations": metadata.annotations,
         },
         "spec": { "health": {
             "disabled": health.disabled,

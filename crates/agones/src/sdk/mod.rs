@@ -4,8 +4,8 @@
 //! laid over it until the node has heard them.
 
 mod calls;
-mod desk;
 mod health;
+mod hub;
 mod link;
 mod routes;
 
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use axum::serve::ListenerExt;
 
-use self::desk::Desk;
+use self::hub::SdkHub;
 
 /// The first argument that makes the `matchyard` program a sidecar.
 pub const SIDECAR_ARGUMENT: &str = "sidecar";
@@ -62,17 +62,17 @@ impl SdkServer {
     /// Serves on this thread until `end` is ready.
     pub fn run(self, end: impl Future<Output = io::Result<()>>) -> io::Result<()> {
         self.runtime.block_on(async {
-            let desk = Arc::new(Desk::default());
-            let routes = routes::router(desk.clone());
+            let hub = Arc::new(SdkHub::default());
+            let routes = routes::router(hub.clone());
             for listener in self.listeners {
                 listener.set_nonblocking(true)?;
                 let listener = tokio::net::TcpListener::from_std(listener)?
                     .tap_io(|it| _ = it.set_nodelay(true));
                 tokio::spawn(axum::serve(listener, routes.clone()).into_future());
             }
-            tokio::spawn(health::watch(desk.clone()));
+            tokio::spawn(health::watch(hub.clone()));
             tokio::select! {
-                failed = link::serve(self.door, desk) => failed,
+                failed = link::serve(self.door, hub) => failed,
                 ended = end => ended,
             }
         })

@@ -19,7 +19,7 @@ use futures_util::stream::BoxStream;
 use serde_json::{Map, Value, json};
 use tonic::Status;
 
-use super::desk::Desk;
+use super::hub::SdkHub;
 use crate::message::MAX_MESSAGE_BYTES;
 use crate::{Method, error_reply, grpc};
 
@@ -54,21 +54,21 @@ const REST: [(MethodFilter, &str, &str, &str); 20] = [
 
 type Pairs = HashMap<String, String>;
 
-pub(super) fn router(desk: Arc<Desk>) -> Router {
+pub(super) fn router(hub: Arc<SdkHub>) -> Router {
     let mut routes = Router::new().route("/watch/gameserver", get(watch));
     for (verb, path, service, method) in REST {
-        let call = move |State(desk): State<Arc<Desk>>,
+        let call = move |State(hub): State<Arc<SdkHub>>,
                          Path(named): Path<Pairs>,
                          Query(query): Query<Pairs>,
                          body: Body| async move {
-            let reply = rest(&desk, service, method, named, &query, body).await;
+            let reply = rest(&hub, service, method, named, &query, body).await;
             reply.map_or_else(|status| error_reply(&status), |it| Json(it).into_response())
         };
         routes = routes.route(path, on(verb, call));
     }
     for service in [STABLE, ALPHA, BETA] {
-        let call = move |State(desk), Path(method): Path<String>, request: Request| {
-            by_grpc(desk, service, method, request)
+        let call = move |State(hub), Path(method): Path<String>, request: Request| {
+            by_grpc(hub, service, method, request)
         };
         routes = routes.route(&format!("/{service}/{{method}}"), post(call));
     }
@@ -80,7 +80,7 @@ pub(super) fn router(desk: Arc<Desk>) -> Router {
             error_reply(&Status::not_found(format!("there is no route {}", uri.path())))
         })
         .layer(middleware::from_fn(refuse_web_pages))
-        .with_state(desk)
+        .with_state(hub)
 }
 
 /// Requests carry no identity, so a page in a browser on this machine could otherwise end a match.
@@ -102,7 +102,7 @@ async fn refuse_web_pages(request: Request, next: Next) -> Response {
 }
 
 async fn by_grpc(
-    desk: Arc<Desk>,
+    hub: Arc<SdkHub>,
     service: &'static str,
     name: String,
     request: Request,
@@ -112,21 +112,21 @@ async fn by_grpc(
     };
     grpc::serve(method.clone(), request, |mut requests| async move {
         match method.name() {
-            "WatchGameServer" => desk.watch(),
+            "WatchGameServer" => hub.watch(),
             "Health" => {
                 while let Some(ping) = requests.message().await? {
-                    desk.answer(&method, &ping).await?;
+                    hub.answer(&method, &ping).await?;
                 }
                 Ok(grpc::only(json!({})))
             }
-            _ => desk.answer(&method, &grpc::first(requests).await?).await.map(grpc::only),
+            _ => hub.answer(&method, &grpc::first(requests).await?).await.map(grpc::only),
         }
     })
     .await
 }
 
 async fn rest(
-    desk: &Desk,
+    hub: &SdkHub,
     service: &'static str,
     mut name: &'static str,
     mut named: Pairs,
@@ -160,7 +160,7 @@ async fn rest(
         _ => fields.into(),
     };
     let method = Method::find(service, name).expect("every route names a method");
-    let reply = desk.answer(&method, &method.request(request, false)?).await?;
+    let reply = hub.answer(&method, &method.request(request, false)?).await?;
     Ok(method.reply(reply)?.to_json())
 }
 
@@ -179,13 +179,13 @@ async fn read_body(body: Body) -> Result<Map<String, Value>, Status> {
 }
 
 async fn watch(
-    State(desk): State<Arc<Desk>>,
+    State(hub): State<Arc<SdkHub>>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
     // Unity sends one, and a connection with an unread body is not watched for its end.
     _: Bytes,
 ) -> Response {
     let method = Method::find(STABLE, "WatchGameServer").expect("sdk.proto has it");
-    let lines = match desk.watch() {
+    let lines = match hub.watch() {
         Ok(servers) => servers.map(move |server| {
             json!({ "result": server.and_then(|it| method.reply(it)).ok().map(|it| it.to_json()) }).to_string()
         }),

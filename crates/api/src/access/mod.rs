@@ -12,7 +12,7 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::header;
 use axum::http::request::Parts;
-use matchyard_core::command::Pass;
+use matchyard_core::command::Authority;
 use matchyard_core::{Right, Role};
 
 pub use self::network::{Network, Trust, is_local_host};
@@ -63,7 +63,7 @@ pub(crate) struct Allowed<N> {
 impl<N> Allowed<N> {
     /// A caller without a token is shown the least.
     pub fn role(&self) -> Role {
-        self.service.control.pass().token().map_or(Role::Viewer, |token| token.role)
+        self.service.control.authority().token().map_or(Role::Viewer, |token| token.role)
     }
 }
 
@@ -83,14 +83,14 @@ impl<N: Need> FromRequestParts<Arc<Doors>> for Allowed<N> {
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
         let address = peer.and_then(|ConnectInfo(peer)| network.caller(peer.ip(), headers));
         // A token decides alone, so a wrong one is refused whoever sends it.
-        let pass = if let Some(authorization) = headers.get(header::AUTHORIZATION) {
+        let authority = if let Some(authorization) = headers.get(header::AUTHORIZATION) {
             let token = tokens.find(authorization, N::RIGHT, &service.control).await?;
-            check_role(token.role, N::RIGHT).map(|()| Pass::Token(token))?
+            check_role(token.role, N::RIGHT).map(|()| Authority::Token(token))?
         } else if N::RIGHT == Right::AllocateAsAgones
             && parts.extensions.get::<Certified>().is_some()
         {
             // A browser presents its certificate for any page.
-            network::refuse_foreign_origin(headers).map(|()| Pass::Open)?
+            network::refuse_foreign_origin(headers).map(|()| Authority::Open)?
         } else {
             network.refuse_web_pages(headers)?;
             let why = match N::RIGHT.comes_with_trust() {
@@ -101,10 +101,12 @@ impl<N: Need> FromRequestParts<Arc<Doors>> for Allowed<N> {
             let refusal = |why| {
                 Error::new("UNAUTHORIZED", format!("{why} send `Authorization: Bearer TOKEN`"))
             };
-            why.map_or(Ok(Pass::Open), |why| Err(refusal(why)))?
+            why.map_or(Ok(Authority::Open), |why| Err(refusal(why)))?
         };
-        let service =
-            Service { control: service.control.bearing(pass), region: service.region.clone() };
+        let service = Service {
+            control: service.control.acting_as(authority),
+            region: service.region.clone(),
+        };
         Ok(Allowed { service, address, need: PhantomData })
     }
 }

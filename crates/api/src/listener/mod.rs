@@ -66,16 +66,16 @@ impl Listener {
 
     async fn accept(self, doors: Arc<Doors>) {
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        let lane = |routes, keeps_alive, places| {
+        let limiter = |routes, keeps_alive, places| {
             let (tls, closing) = (self.tls.as_ref().map(Tls::acceptor), closing.clone());
             (
                 Arc::new(Handler { routes, tls, keeps_alive, closing }),
                 Arc::new(Semaphore::new(places)),
             )
         };
-        let lanes = [
-            lane(routes::standalone(doors.clone()), true, self.max_connections),
-            lane(routes::overloaded(self.max_connections), false, BEING_REFUSED),
+        let limiters = [
+            limiter(routes::standalone(doors.clone()), true, self.max_connections),
+            limiter(routes::overloaded(self.max_connections), false, BEING_REFUSED),
         ];
         let accept = async {
             loop {
@@ -83,7 +83,7 @@ impl Listener {
                     sleep(PAUSE_AFTER_FAILURE).await;
                     continue;
                 };
-                let mut open = lanes.iter().filter_map(|(handler, places)| {
+                let mut open = limiters.iter().filter_map(|(handler, places)| {
                     Some((places.clone().try_acquire_owned().ok()?, handler.clone()))
                 });
                 let Some((place, handler)) = open.next() else { continue };

@@ -15,7 +15,7 @@ use crate::query::{Cursor, Order, Query};
 use crate::wire::Error;
 use crate::wire::admin::{Drain, Fleets};
 
-pub(super) type Listing<T> = Result<Json<Page<T>>, Error>;
+pub(super) type PageReply<T> = Result<Json<Page<T>>, Error>;
 type FleetsBody = Body<Fleets, 4096>;
 type Done = Result<With<204, ()>, Error>;
 
@@ -77,7 +77,7 @@ async fn overview(service: Allowed<to::View>) -> Result<Json<OverviewForCaller>,
     Ok(Json(OverviewForCaller { overview, role: service.role() }))
 }
 
-async fn history(service: Allowed<to::View>) -> Listing<Sample> {
+async fn history(service: Allowed<to::View>) -> PageReply<Sample> {
     let control = service.control.clone();
     Ok(Json(service.control.read(move |_| Ok(Page::whole(control.activity()))).await?))
 }
@@ -92,7 +92,7 @@ struct Named {
 async fn fleet_history(
     service: Allowed<to::View>,
     Query(Named { name }): Query<Named>,
-) -> Listing<FleetSample> {
+) -> PageReply<FleetSample> {
     let (control, name) = (service.control.clone(), name.unwrap_or_default());
     Ok(Json(service.control.read(move |_| Ok(Page::whole(control.fleet_history(&name)))).await?))
 }
@@ -101,7 +101,7 @@ async fn fleets(
     service: Allowed<to::View>,
     Query(Named { name }): Query<Named>,
     Query(page): Query<Cursor>,
-) -> Listing<FleetView> {
+) -> PageReply<FleetView> {
     let limit = page.limit()?;
     let page = service.control.read(move |reader| match name {
         None => Ok(reader.core.list_fleets(page.cursor.unwrap_or(0), limit)),
@@ -112,7 +112,7 @@ async fn fleets(
     Ok(Json(page.await?.map(|fleet| fleet.shown_to(service.role()))))
 }
 
-async fn nodes(service: Allowed<to::View>, Query(page): Query<Cursor>) -> Listing<NodeView> {
+async fn nodes(service: Allowed<to::View>, Query(page): Query<Cursor>) -> PageReply<NodeView> {
     let (after, limit) = (page.cursor.unwrap_or(0), page.limit()?);
     Ok(Json(service.control.read(move |reader| Ok(reader.core.list_nodes(after, limit))).await?))
 }
@@ -133,7 +133,7 @@ async fn servers(
     Query(filter): Query<ServerFilter>,
     Query(cursor): Query<Cursor>,
     Query(order): Query<Order>,
-) -> Listing<ServerView> {
+) -> PageReply<ServerView> {
     let paging = cursor.paging(order)?;
     let page = service.control.read(move |reader| {
         let Some(id) = server_id else { return Ok(reader.core.list_servers(paging, &filter)) };
@@ -164,7 +164,7 @@ async fn sessions(
     Query(filter): Query<SessionFilter>,
     Query(cursor): Query<Cursor>,
     Query(order): Query<Order>,
-) -> Listing<SessionView> {
+) -> PageReply<SessionView> {
     let paging = cursor.paging(order)?;
     let page = service.control.read(move |reader| match session_id {
         Some(id) => reader.session(&id).map(|it| Page::whole(vec![reader.core.session_view(it)])),
@@ -182,7 +182,7 @@ async fn sessions(
 async fn apply(
     service: Allowed<to::Administer>,
     Body(Fleets { fleets }): FleetsBody,
-) -> Listing<Applied> {
+) -> PageReply<Applied> {
     Ok(Json(Page::whole(
         service.control.execute(Apply { node: service.control.node(), fleets }).await??,
     )))
@@ -191,7 +191,7 @@ async fn apply(
 async fn preview(
     service: Allowed<to::Administer>,
     Body(Fleets { fleets }): FleetsBody,
-) -> Listing<Preview> {
+) -> PageReply<Preview> {
     let apply = Apply { node: service.control.node(), fleets };
     Ok(Json(Page::whole(service.control.read(|reader| Ok(reader.core.preview(apply)?)).await?)))
 }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use tokio::sync::{OwnedSemaphorePermit, broadcast};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::admin::Listing;
+use super::admin::PageReply;
 use crate::access::{Allowed, to};
 use crate::openapi::{Routes, Streamed};
 use crate::query::{Cursor, Query};
@@ -54,7 +54,7 @@ async fn list(
     service: Allowed<to::View>,
     Query(About { about }): Query<About>,
     Query(page): Query<Cursor>,
-) -> Listing<EventView> {
+) -> PageReply<EventView> {
     let (before, limit) = (page.cursor.unwrap_or(u64::MAX), page.limit()?);
     let page = service
         .control

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use matchyard_core::{Exit, FleetSpec, Launch, Poll, Protocol, Rental, Tenancy};
+use matchyard_core::{Exit, FleetSpec, Launch, Poll, Protocol, ProviderServer, ServerSessions};
 pub use matchyard_probe::accepts_connections;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -47,7 +47,7 @@ pub struct Location {
     pub probe_at: Option<SocketAddr>,
     /// What players are told, if not the node's public address.
     pub public_host: Option<String>,
-    pub rental: Option<Rental>,
+    pub rental: Option<ProviderServer>,
 }
 
 impl Location {
@@ -144,7 +144,7 @@ pub trait Backend: Send + Sync + 'static {
     fn polled(&self, _server_id: &str, _poll: &Poll) {}
 
     /// Replaces the server's session file atomically.
-    async fn deliver(&self, tenancy: &Tenancy) -> Result<(), BackendError>;
+    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError>;
 
     /// Output from `offset` on, or from the oldest that is kept. `None` if the server left none.
     async fn logs(&self, server_id: &str, offset: u64) -> Result<Option<LogChunk>, BackendError>;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use matchyard_core::command::{Observation, Report};
-use matchyard_core::sdk::Portrait;
-use matchyard_core::{Orders, Phase, Poll, ServerKey, Tenancy, Text};
+use matchyard_core::sdk::GameServerSnapshot;
+use matchyard_core::{Orders, Phase, Poll, ServerKey, ServerSessions, Text};
 use tokio::sync::watch;
 
 use super::prober::Prober;
@@ -20,7 +20,7 @@ const WATCHED_WELL: Duration = Duration::from_secs(30);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
 /// What its SDK server has been given.
-pub(super) type Shown = watch::Sender<Option<Arc<Portrait>>>;
+pub(super) type Shown = watch::Sender<Option<Arc<GameServerSnapshot>>>;
 
 pub(super) struct Runner {
     pub server: ServerKey,
@@ -150,7 +150,7 @@ impl Runner {
 
     async fn deliver_sessions(&self, shown: &Shown) -> Infallible {
         // After a restart the file's content is not known, so it is always written once.
-        let mut delivered: Option<Tenancy> = None;
+        let mut delivered: Option<ServerSessions> = None;
         loop {
             let orders = self.current();
             if delivered.as_ref() != Some(&orders.tenancy) {
@@ -159,9 +159,10 @@ impl Runner {
                 delivered = Some(orders.tenancy.clone());
             }
             if !orders.undelivered.is_empty() {
-                let turn =
-                    |portrait: &Option<Arc<Portrait>>| portrait.as_ref().map(|it| it.state.turn);
-                let _ = shown.subscribe().wait_for(|it| turn(it) >= turn(&orders.portrait)).await;
+                let turn = |snapshot: &Option<Arc<GameServerSnapshot>>| {
+                    snapshot.as_ref().map(|it| it.state.turn)
+                };
+                let _ = shown.subscribe().wait_for(|it| turn(it) >= turn(&orders.snapshot)).await;
                 self.report(Observation::Delivered(orders.undelivered.clone())).await;
             }
             self.until(|next| next.tenancy != orders.tenancy || !next.undelivered.is_empty()).await;

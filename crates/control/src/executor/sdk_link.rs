@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use matchyard_core::command::Observation;
-use matchyard_core::sdk::{MAX_LINE_BYTES, Question, Tidings};
+use matchyard_core::sdk::{MAX_LINE_BYTES, SdkReport, SdkRequest};
 use matchyard_core::{Launch, Phase, Poll};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::codec::{Framed, LinesCodec};
@@ -29,17 +29,17 @@ impl SdkLink {
     pub async fn open(
         backend: &dyn Backend,
         launch: &Launch,
-    ) -> Result<(SdkLink, Tidings), String> {
+    ) -> Result<(SdkLink, SdkReport), String> {
         let connect =
             timeout(ANSWER_PATIENCE, backend.connect_sdk(launch)).await.map_err(silent)?;
         let SdkConnection { stream, secret, public_host } = connect.map_err(|it| it.to_string())?;
         let lines = Framed::new(stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         let mut link = SdkLink { lines, public_host };
-        let backlog = link.ask(Question { secret, portrait: None }).await?;
+        let backlog = link.ask(SdkRequest { secret, snapshot: None }).await?;
         Ok((link, backlog))
     }
 
-    async fn ask(&mut self, question: Question) -> Result<Tidings, String> {
+    async fn ask(&mut self, question: SdkRequest) -> Result<SdkReport, String> {
         let exchange = async {
             self.lines.send(serde_json::to_string(&question).map_err(lost)?).await.map_err(lost)?;
             let mut all = self.next().await?;
@@ -53,7 +53,7 @@ impl SdkLink {
         timeout(ANSWER_PATIENCE, exchange).await.map_err(silent)?
     }
 
-    async fn next(&mut self) -> Result<Tidings, String> {
+    async fn next(&mut self) -> Result<SdkReport, String> {
         let line = self.lines.next().await.ok_or("its SDK server hung up")?;
         serde_json::from_str(&line.map_err(lost)?).map_err(lost)
     }
@@ -68,7 +68,7 @@ fn lost(error: impl std::fmt::Display) -> String {
 }
 
 impl Runner {
-    /// Tells `shown` of each portrait that has reached the SDK server.
+    /// Tells `shown` of each snapshot that has reached the SDK server.
     pub async fn follow_sdk(&self, shown: &Shown) -> Infallible {
         self.until(|orders| orders.phase >= Phase::Starting && orders.launch.spec.probe.is_sdk())
             .await;
@@ -95,7 +95,7 @@ impl Runner {
     async fn converse(
         &self,
         mut link: SdkLink,
-        backlog: Tidings,
+        backlog: SdkReport,
         shown: &Shown,
     ) -> Result<Infallible, String> {
         if let Some(host) =
@@ -104,29 +104,29 @@ impl Runner {
             self.report(Observation::Located { host, rental: None }).await;
         }
         // Also if it is empty: a node that has lost its lease gets no further, and shows nothing stale.
-        self.report(Observation::Told { tidings: backlog, check: None }).await;
-        let mut last_portrait = None;
+        self.report(Observation::Sdk { report: backlog, check: None }).await;
+        let mut last_snapshot = None;
         loop {
             let orders = self.current();
-            let portrait = orders.portrait.clone().filter(|_| orders.portrait != last_portrait);
-            let tidings = link.ask(Question { secret: None, portrait }).await?;
-            last_portrait = orders.portrait.clone();
-            shown.send_replace(orders.portrait.clone());
+            let snapshot = orders.snapshot.clone().filter(|_| orders.snapshot != last_snapshot);
+            let report = link.ask(SdkRequest { secret: None, snapshot }).await?;
+            last_snapshot = orders.snapshot.clone();
+            shown.send_replace(orders.snapshot.clone());
             let poll = match orders.phase {
                 Phase::Starting => Poll::Failed("it has not called Ready".into()),
                 _ => Poll::Answered(orders.last_count),
             };
             self.backend.polled(&orders.launch.server_id, &poll);
-            if !tidings.calls.is_empty() || orders.check.is_some() || orders.unreachable {
-                self.report(Observation::Told { tidings, check: orders.check }).await;
+            if !report.calls.is_empty() || orders.check.is_some() || orders.unreachable {
+                self.report(Observation::Sdk { report, check: orders.check }).await;
             }
             let is_due = |next: &matchyard_core::Orders| {
-                next.portrait != orders.portrait
+                next.snapshot != orders.snapshot
                     || next.check != orders.check
                     || next.unreachable != orders.unreachable
             };
             tokio::select! {
-                tidings = link.next() => self.report(Observation::Told { tidings: tidings?, check: None }).await,
+                report = link.next() => self.report(Observation::Sdk { report: report?, check: None }).await,
                 () = self.until(is_due) => {}
                 () = sleep(orders.launch.spec.probe.period_seconds.duration()) => {}
             }

@@ -63,7 +63,7 @@ impl Command for ReservePorts {
 pub struct Recover {
     pub cluster: NodeKey,
     pub launch: Launch,
-    pub tenancy: Tenancy,
+    pub tenancy: ServerSessions,
     /// Where it was last known to be ready. `None` if it never was.
     pub host: Option<String>,
     /// One made just now. Without an answer the server is not free, and its fleet starts another.
@@ -152,7 +152,11 @@ impl Core {
             metadata: claim.metadata,
             group: claim.group.map(Box::new),
             status: SessionStatus::Active,
-            place: if claim.owns_server { Place::Owner(server) } else { Place::Guest(server) },
+            place: if claim.owns_server {
+                SessionPlace::Owner(server)
+            } else {
+                SessionPlace::Guest(server)
+            },
             server_id: Some(self.server(server).id.clone()),
             activated: Some(self.moment()),
             ..self.new_session_on(server, claim.session_id)

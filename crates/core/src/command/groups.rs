@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Command, Refusal};
-use crate::plan::{Destination, Wish};
+use crate::plan::{Destination, PlacementRequest};
 use crate::text::{MAX_ID_BYTES, check_id, check_labels, url_host};
 use crate::*;
 
@@ -75,7 +75,7 @@ impl Command for AllocateGroup {
         };
         let pools = deciding.iter().filter_map(|region| core.index.pool(land_type, region));
         let namespace = core.choose_namespace(pools, self.namespace.as_deref())?;
-        let wish = |region| Wish {
+        let request = |region| PlacementRequest {
             build: land_type,
             region,
             namespace: namespace.as_deref(),
@@ -86,25 +86,25 @@ impl Command for AllocateGroup {
 
         let found = regions
             .iter()
-            .filter_map(|region| Some((wish(region), core.destination(wish(region))?)));
+            .filter_map(|region| Some((request(region), core.destination(request(region))?)));
         // The preferred region's server; else the least loaded registered one; else a fleet's.
-        let best = found.min_by_key(|(wish, destination)| match destination {
-            Destination::Server(_) if wish.region == preferred => (0, (0, 0)),
+        let best = found.min_by_key(|(request, destination)| match destination {
+            Destination::Server(_) if request.region == preferred => (0, (0, 0)),
             Destination::Server(server) => {
                 core.registered_rank(*server).map_or((2, (0, 0)), |rank| (1, rank))
             }
             Destination::Fleet(_) => (3, (0, 0)),
         });
-        let asleep = match core.destination(wish(preferred)) {
+        let asleep = match core.destination(request(preferred)) {
             Some(Destination::Fleet(fleet)) => Some(fleet),
             _ => None,
         };
         let grower = match best {
-            Some((wish, destination)) => {
-                core.note_overflow(wish, destination);
+            Some((request, destination)) => {
+                core.note_overflow(request, destination);
                 match destination {
                     Destination::Server(server) => {
-                        let assignment = core.assign(&self, wish, server);
+                        let assignment = core.assign(&self, request, server);
                         // Or a region that has scaled to zero would be passed over for ever.
                         asleep
                             .into_iter()
@@ -115,7 +115,7 @@ impl Command for AllocateGroup {
                 }
             }
             // So that a full fleet shows what holds it back.
-            None => regions.iter().find_map(|region| core.full_fleet_for(wish(region))),
+            None => regions.iter().find_map(|region| core.full_fleet_for(request(region))),
         };
         grower.into_iter().for_each(|fleet| core.expect_group(fleet, &self.group_id, self.size));
         let hope = match grower.and_then(|fleet| core.crashing(fleet)) {
@@ -153,9 +153,9 @@ impl Core {
             .map(|offer| offer.rank)
     }
 
-    fn full_fleet_for(&self, wish: Wish<'_>) -> Option<FleetKey> {
-        let mut fleets = self.index.pool(wish.build, wish.region)?.fleet_keys();
-        let first = fleets.find(|key| wish.suits(&self.fleet(*key).spec));
+    fn full_fleet_for(&self, request: PlacementRequest<'_>) -> Option<FleetKey> {
+        let mut fleets = self.index.pool(request.build, request.region)?.fleet_keys();
+        let first = fleets.find(|key| request.suits(&self.fleet(*key).spec));
         first.filter(|key| self.fleet(*key).expected_groups.is_empty())
     }
 
@@ -173,12 +173,17 @@ impl Core {
         }
     }
 
-    fn assign(&mut self, group: &AllocateGroup, wish: Wish<'_>, server: ServerKey) -> Assignment {
-        self.stop_expecting(wish.build, &group.group_id, server);
+    fn assign(
+        &mut self,
+        group: &AllocateGroup,
+        request: PlacementRequest<'_>,
+        server: ServerKey,
+    ) -> Assignment {
+        self.stop_expecting(request.build, &group.group_id, server);
         self.note_walk_ins(server);
-        let land_id = self.fresh_id(wish.build, ':');
-        let mut session = self.new_session(land_id, wish.build.into(), wish.region.into());
-        session.namespace = wish.namespace.map(Text::from);
+        let land_id = self.fresh_id(request.build, ':');
+        let mut session = self.new_session(land_id, request.build.into(), request.region.into());
+        session.namespace = request.namespace.map(Text::from);
         let expires_at = self.assignment_expiry(server);
         session.group =
             Some(Box::new(Group { id: group.group_id.clone(), size: group.size, expires_at }));
@@ -190,7 +195,7 @@ impl Core {
     pub(super) fn stop_expecting(&mut self, land_type: &str, group: &str, server: ServerKey) {
         let chosen = self.server(server).launched().map(|launched| launched.fleet);
         // The others may fit beside this group. Those that do not will say so when they ask again.
-        let is_shared = self.place_on(server) == Place::Guest(server);
+        let is_shared = self.place_on(server) == SessionPlace::Guest(server);
         let pools = self.index.pools.get(land_type).into_iter().flat_map(BTreeMap::values);
         let fleets = pools.flat_map(|pool| pool.fleet_keys());
         let expecting: Vec<_> =
@@ -242,9 +247,9 @@ impl Core {
             self.renew(key);
             return;
         }
-        if let Place::Owner(server) = self.hand_on_ownership(key) {
+        if let SessionPlace::Owner(server) = self.hand_on_ownership(key) {
             self.drain_server(server, DrainCause::AssignmentExpired, "its assignment expired");
-            self.edit_session(key, |session| session.place = Place::Guest(server));
+            self.edit_session(key, |session| session.place = SessionPlace::Guest(server));
         }
         self.end_session(key, Reason::new(ReasonCode::AssignmentExpired, "the assignment expired"));
     }
@@ -281,7 +286,7 @@ impl Core {
             });
         }
         let scheme =
-            server.registration().map_or(Scheme::usual_for(address.port), |it| it.listing.scheme);
+            server.registration().map_or(Scheme::usual_for(address.port), |it| it.details.scheme);
         format!("{}://{host}:{}/game/{land_type}?landId={land_id}", scheme.name(), address.port)
     }
 }

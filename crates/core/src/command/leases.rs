@@ -128,7 +128,7 @@ impl Core {
         for server in self.servers_on(node) {
             let ending = self.launched(server).ending.as_ref();
             if ending.is_some_and(|reason| reason.code == ReasonCode::Forced) {
-                self.bury_server(server, None);
+                self.finish_server(server, None);
             } else if !self.is_hosted(server) {
                 self.unseat_pending(server);
             }
@@ -139,7 +139,7 @@ impl Core {
         let pending = self.sessions_on(server).filter(|session| session.is_pending());
         for (session, place) in pending.map(|it| (it.key, it.place)).collect::<Vec<_>>() {
             // Its session file may name the session already, so it is nobody else's either.
-            if place == Place::Owner(server) {
+            if place == SessionPlace::Owner(server) {
                 let why = "its node fell silent while it was being given a session";
                 self.drain_server(server, DrainCause::NodeSilent, why);
             }
@@ -156,7 +156,7 @@ impl Core {
         let is_swept = self.is_hosted(server) || self.spec_of(launched).docker.is_some();
         let is_stuck = is_swept && launched.stop_error.is_some();
         if is_stuck || self.node(launched.node).silent_since.is_some() {
-            self.bury_server(server, None);
+            self.finish_server(server, None);
         }
     }
 

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use super::groups::ANY_GROUP;
 use super::{Command, Refusal};
-use crate::sdk::{Edit, MAX_SHEET_BYTES, Marks, Portrait, SESSION_ANNOTATION, Sheet};
+use crate::sdk::{
+    GameServerSnapshot, LabelsAndAnnotations, MAX_METADATA_BYTES, MetadataEdit, SESSION_ANNOTATION,
+    SdkMetadata,
+};
 use crate::text::{check_id, quote_some};
 use crate::*;
 
@@ -20,14 +23,14 @@ pub struct AllocateMatching {
     pub request_id: Text,
     pub namespace: Option<Text>,
     pub selection: Selection,
-    pub marks: Marks,
+    pub marks: LabelsAndAnnotations,
     /// To counters and lists. What goes past a capacity is cut off.
-    pub edits: Vec<Edit>,
+    pub edits: Vec<MetadataEdit>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Matched {
-    pub server: Portrait,
+    pub server: GameServerSnapshot,
     /// Its machine's node, or else its host.
     pub node_name: String,
 }
@@ -52,7 +55,7 @@ impl Command for AllocateMatching {
             woken.into_iter().for_each(|fleet| core.expect_group(fleet, ANY_GROUP, 1));
             return Err(Refusal::NoRoom("there is no available GameServer to allocate".into()));
         };
-        let sheet = self.applied_to(core.server(server).sheet())?;
+        let metadata = self.applied_to(core.server(server).metadata())?;
 
         let id = self.idempotency_key.unwrap_or_else(|| core.fresh_id("agones", '-'));
         let mut session = core.new_session_on(server, id);
@@ -65,7 +68,7 @@ impl Command for AllocateMatching {
         core.stop_expecting(&session.build, ANY_GROUP, server);
         core.seat_at_once(session, server);
         if core.server(server).sdk().is_some() {
-            core.edit_sdk(server, |state| state.sheet = Arc::new(sheet));
+            core.edit_sdk(server, |state| state.metadata = Arc::new(metadata));
             core.recount(server, None);
             core.make_way_on(server);
         }
@@ -106,20 +109,20 @@ impl AllocateMatching {
         Ok(known.first().copied().map(Text::from))
     }
 
-    fn applied_to(&self, old: &Sheet) -> Result<Sheet, Refusal> {
+    fn applied_to(&self, old: &SdkMetadata) -> Result<SdkMetadata, Refusal> {
         let refuse =
-            |misfit: sdk::Misfit| Refusal::Invalid(format!("on the selected server, {misfit}"));
-        let mut sheet = old.clone();
-        sheet.labels.extend(self.marks.labels.clone());
-        sheet.annotations.extend(self.marks.annotations.clone());
+            |error: sdk::EditError| Refusal::Invalid(format!("on the selected server, {error}"));
+        let mut metadata = old.clone();
+        metadata.labels.extend(self.marks.labels.clone());
+        metadata.annotations.extend(self.marks.annotations.clone());
         for edit in &self.edits {
-            sheet.check_names(edit).map_err(refuse)?;
-            sheet.apply(edit);
+            metadata.check_names(edit).map_err(refuse)?;
+            metadata.apply(edit);
         }
-        if sheet.bytes() > MAX_SHEET_BYTES.max(old.bytes()) {
-            Err(refuse(sdk::Misfit::TooLarge))
+        if metadata.bytes() > MAX_METADATA_BYTES.max(old.bytes()) {
+            Err(refuse(sdk::EditError::TooLarge))
         } else {
-            Ok(sheet)
+            Ok(metadata)
         }
     }
 }
@@ -138,7 +141,7 @@ impl Core {
     }
 
     fn matched(&self, session: &Session, key: ServerKey) -> Matched {
-        let mut server = self.portrait(self.server(key));
+        let mut server = self.snapshot(self.server(key));
         server.facts.annotations.insert(SESSION_ANNOTATION.into(), session.id.to_string());
         let node =
             self.server(key).launched().map(|it| self.node(it.node)).filter(|it| it.is_machine());

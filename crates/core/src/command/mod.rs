@@ -1,12 +1,12 @@
 //! Everything that can be asked of the core, or reported to it.
 
+mod authority;
 mod cluster;
 mod fleets;
 mod groups;
 mod leases;
 mod matching;
 mod node;
-mod pass;
 mod preview;
 mod registry;
 mod reports;
@@ -14,13 +14,13 @@ mod sdk;
 mod sessions;
 mod tokens;
 
+pub use self::authority::{Authority, Authorized};
 pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts};
 pub use self::fleets::{Applied, Apply, ApplyFiles, DeleteFleet, DrainServer, Outcome};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::leases::{Join, Renew, Resign};
 pub use self::matching::{AllocateMatching, Matched};
 pub use self::node::{Adopt, StartNode, TakeIn};
-pub use self::pass::{Bearing, Pass};
 pub use self::preview::Preview;
 pub use self::registry::{Deregister, Flush, Register};
 pub use self::reports::{Count, Observation, Poll, Report};

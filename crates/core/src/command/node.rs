@@ -182,7 +182,8 @@ impl Core {
             && self.clear_ports(node, &launch.ports, runs)
         {
             let fleet = self.add_fleet(node, launch.spec, Some(self.now));
-            let rental = launch.handle.map(|handle| Rental { handle, ports: Vec::new() }.into());
+            let rental =
+                launch.handle.map(|handle| ProviderServer { handle, ports: Vec::new() }.into());
             let launched = Launched {
                 phase: Phase::Ready,
                 rental,
@@ -218,7 +219,7 @@ impl Core {
                 rival,
                 Reason::new(ReasonCode::PortTaken, "an unrecorded server has its port"),
             );
-            self.bury_server(rival, None);
+            self.finish_server(rival, None);
         }
         true
     }

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use super::{Command, Pass, Refusal};
+use super::{Authority, Command, Refusal};
 use crate::text::{check_id, check_labels, is_wildcard, parse_host};
 use crate::write::Subject;
 use crate::*;
@@ -36,12 +36,12 @@ impl Command for Register {
 
     fn run(self, core: &mut Core) -> Self::Reply {
         let (id, players, now) = (self.server_id.clone(), self.players, core.moment());
-        let mut listing = self.to_listing()?;
-        (listing.land_type, listing.region) =
-            core.index.shared_names(listing.land_type, listing.region);
+        let mut details = self.to_details()?;
+        (details.land_type, details.region) =
+            core.index.shared_names(details.land_type, details.region);
         let namesakes = core.registrations_named(&id)?;
         let owner = core.owner_of(&namesakes)?;
-        let same_type = |it: &Registration| it.listing.land_type == listing.land_type;
+        let same_type = |it: &Registration| it.details.land_type == details.land_type;
         let known = namesakes.iter().find_map(|key| {
             let server = core.server(*key);
             Some((server, server.registration().filter(|it| same_type(it))?))
@@ -51,12 +51,12 @@ impl Command for Register {
                 id,
                 &namesakes,
                 players,
-                Registration { listing, last_seen: now, expired: false, owner },
+                Registration { details, last_seen: now, expired: false, owner },
             );
         };
 
         let key = server.key;
-        if server.is_repeated_by(&listing, players, owner) {
+        if server.is_repeated_by(&details, players, owner) {
             // Another node, which has not heard this, may be about to expire it.
             let lapses_at = old.last_seen.uptime().after(core.settings.registration_ttl);
             let is_urgent = core.on_wall_clock(lapses_at) < now.at + WRITTEN_AT_ONCE_WITHIN;
@@ -66,9 +66,9 @@ impl Command for Register {
             }
             return Ok(());
         }
-        let left = Some(old.listing.address()).filter(|old| *old != listing.address());
+        let left = Some(old.details.address()).filter(|old| *old != details.address());
         if old.expired || left.is_some() {
-            let message = format!("registered again, at {}", listing.address());
+            let message = format!("registered again, at {}", details.address());
             core.event(Subject::Server(key), EventKind::ServerRegistered, message);
         }
         core.heard.remove(&key);
@@ -76,7 +76,7 @@ impl Command for Register {
         core.edit_server(key, |server| {
             server.count_players(players);
             server.origin =
-                Origin::Registered(Registration { listing, last_seen: now, expired: false, owner });
+                Origin::Registered(Registration { details, last_seen: now, expired: false, owner });
         });
         Ok(())
     }
@@ -85,11 +85,18 @@ impl Command for Register {
 impl Core {
     /// Takes a heartbeat that changes nothing but the time, between batches and without a commit.
     /// `false` if it must be executed instead, as must the one that sets the deadline for writing.
-    pub fn take_heartbeat(&mut self, pass: &Pass, register: &Register, now: Timestamp) -> bool {
-        let (Ok(listing), Ok(())) = (register.to_listing(), self.admit(pass)) else { return false };
+    pub fn take_heartbeat(
+        &mut self,
+        authority: &Authority,
+        register: &Register,
+        now: Timestamp,
+    ) -> bool {
+        let (Ok(details), Ok(())) = (register.to_details(), self.admit(authority)) else {
+            return false;
+        };
         let repeated = self.servers_named(&register.server_id).find(|server| {
-            let owner = self.owner_after(server, pass.token().map(|it| &**it));
-            owner.is_ok_and(|owner| server.is_repeated_by(&listing, register.players, owner))
+            let owner = self.owner_after(server, authority.token().map(|it| &**it));
+            owner.is_ok_and(|owner| server.is_repeated_by(&details, register.players, owner))
         });
         let Some(key) = repeated.map(|server| server.key).filter(|_| self.write_heard_at.is_some())
         else {
@@ -103,12 +110,12 @@ impl Core {
 impl Server {
     fn is_repeated_by(
         &self,
-        listing: &Listing,
+        details: &RegistrationDetails,
         players: Option<u32>,
         owner: Option<TokenKey>,
     ) -> bool {
         let is_same =
-            |it: &Registration| (&it.listing, it.owner) == (listing, owner) && !it.expired;
+            |it: &Registration| (&it.details, it.owner) == (details, owner) && !it.expired;
         self.players == players && self.registration().is_some_and(is_same)
     }
 
@@ -116,13 +123,13 @@ impl Server {
     pub(crate) fn is_only_older_than(&self, later: &Server) -> bool {
         (&self.walk_ins, self.drain) == (&later.walk_ins, later.drain)
             && later.registration().is_some_and(|it| {
-                !it.expired && self.is_repeated_by(&it.listing, later.players, it.owner)
+                !it.expired && self.is_repeated_by(&it.details, later.players, it.owner)
             })
     }
 }
 
 impl Register {
-    fn to_listing(&self) -> Result<Listing, Invalid> {
+    fn to_details(&self) -> Result<RegistrationDetails, Invalid> {
         check_id(&self.server_id).map_err(Invalid::at("serverId"))?;
         check_id(&self.land_type).map_err(Invalid::at("landType"))?;
         check_id(&self.region).map_err(Invalid::at("region"))?;
@@ -142,7 +149,7 @@ impl Register {
             host = if is_ipv4_here { "127.0.0.1".into() } else { caller.to_string() };
         }
         let port = self.connect_port.unwrap_or(self.port);
-        Ok(Listing {
+        Ok(RegistrationDetails {
             land_type: self.land_type.clone(),
             region: self.region.clone(),
             host: host.into(),
@@ -156,7 +163,7 @@ impl Register {
     }
 }
 
-impl Listing {
+impl RegistrationDetails {
     fn address(&self) -> String {
         format!("{}:{}", text::url_host(&self.host), self.port)
     }
@@ -207,7 +214,7 @@ impl Core {
     /// their own next heartbeat.
     fn expire_at_address(&mut self, namesakes: &[ServerKey], left: Option<&str>) {
         for &key in namesakes.iter().filter(|_| left.is_some()) {
-            self.edit_registration(key, |it| it.expired |= Some(&*it.listing.address()) == left);
+            self.edit_registration(key, |it| it.expired |= Some(&*it.details.address()) == left);
         }
     }
 
@@ -228,8 +235,8 @@ impl Core {
             format!("has {MAX_LAND_TYPES_PER_SERVER} land types already, which is the limit");
         Invalid::unless(namesakes.len() < MAX_LAND_TYPES_PER_SERVER, "serverId", &crowded)?;
 
-        let listing = &registration.listing;
-        let message = format!("registered for {:?}, at {}", listing.land_type, listing.address());
+        let details = &registration.details;
+        let message = format!("registered for {:?}, at {}", details.land_type, details.address());
         let key = self.add_server(id, players, Origin::Registered(registration));
         self.event(Subject::Server(key), EventKind::ServerRegistered, message);
         // An admin drains the server, not one of its land types.

@@ -26,7 +26,7 @@ pub enum Observation {
     /// Players reach it at this host. Comes before its first answer, where the node has no address.
     Located {
         host: String,
-        rental: Option<Rental>,
+        rental: Option<ProviderServer>,
     },
     /// Its back end cannot be asked, so whether it still runs is not known.
     Unknown(String),
@@ -38,8 +38,8 @@ pub enum Observation {
         check: Option<u64>,
     },
     /// What its SDK server has sent. `check` is as for a poll.
-    Told {
-        tidings: sdk::Tidings,
+    Sdk {
+        report: sdk::SdkReport,
         check: Option<u64>,
     },
     /// The session file names these sessions.
@@ -78,7 +78,7 @@ impl Command for Report {
         match (self.observation, launched.phase) {
             (Observation::Gone(exit), _) => {
                 core.note_exit(key, exit.as_ref());
-                core.bury_server(key, exit);
+                core.finish_server(key, exit);
             }
             (Observation::StopFailed(why), Phase::Stopping) => core.note_failed_stop(key, why),
             (Observation::StopFailed(_), _) | (_, Phase::Stopping | Phase::Gone) => {}
@@ -101,7 +101,7 @@ impl Command for Report {
             (Observation::Polled { poll: Poll::Answered(count), check }, _) => {
                 core.note_answer(key, count, check);
             }
-            (Observation::Told { tidings, check }, _) => core.hear_sdk(key, tidings, check),
+            (Observation::Sdk { report, check }, _) => core.hear_sdk(key, report, check),
             (Observation::Located { host, rental }, _) => {
                 core.edit_launched(key, |it| {
                     (it.host, it.rental) = (Some(host), rental.map(Box::new))

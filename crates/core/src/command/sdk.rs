@@ -8,28 +8,30 @@ use crate::*;
 
 impl Core {
     /// The calls all take effect before anything is planned, so none is overtaken by an allocation.
-    pub(super) fn hear_sdk(&mut self, key: ServerKey, tidings: Tidings, check: Option<u64>) {
+    pub(super) fn hear_sdk(&mut self, key: ServerKey, report: SdkReport, check: Option<u64>) {
         let launched = self.launched(key);
         let first = || SdkState {
-            sheet: self.spec_of(launched).probe.first_sheet().into(),
+            metadata: self.spec_of(launched).probe.first_metadata().into(),
             ..SdkState::default()
         };
         let mut state = launched.sdk.as_deref().cloned().unwrap_or_else(first);
-        let lost = tidings
+        let lost = report
             .remembered
             .filter(|it| it.state.heard > state.heard || it.state.turn > state.turn);
-        if let Some(portrait) = lost {
-            self.recover_stage(key, &portrait);
-            state = portrait.state.clone();
+        if let Some(snapshot) = lost {
+            self.recover_from_sdk(key, &snapshot);
+            state = snapshot.state.clone();
         }
 
-        let mut calls = tidings.calls;
+        let mut calls = report.calls;
         calls.retain(|it| it.number > state.heard);
         for NumberedCall { number, call, .. } in &calls {
             state.heard = *number;
             // The SDK server keeps to the limit, but has not seen every allocation's additions.
-            if let (Call::Edit(edit), true) = (call, state.sheet.bytes() <= 2 * MAX_SHEET_BYTES) {
-                Arc::make_mut(&mut state.sheet).apply(edit);
+            if let (Call::Edit(edit), true) =
+                (call, state.metadata.bytes() <= 2 * MAX_METADATA_BYTES)
+            {
+                Arc::make_mut(&mut state.metadata).apply(edit);
             }
         }
         self.edit_launched(key, |launched| launched.sdk = Some(state.into()));
@@ -77,7 +79,7 @@ impl Core {
         self.recount(key, None);
         for session in self.session_keys_on(key) {
             // Or it would take the server with it.
-            self.edit_session(session, |session| session.place = Place::Guest(key));
+            self.edit_session(session, |session| session.place = SessionPlace::Guest(key));
             self.end_session(
                 session,
                 Reason::new(ReasonCode::ServerReady, format!("the server called {call}")),
@@ -112,24 +114,26 @@ impl Core {
     }
 
     /// The store has gone backwards, and the SDK server knows better whether a match is on.
-    fn recover_stage(&mut self, key: ServerKey, portrait: &Portrait) {
+    fn recover_from_sdk(&mut self, key: ServerKey, snapshot: &GameServerSnapshot) {
         let message = "its SDK server knew more than the store, and was believed";
         self.event(Subject::Server(key), EventKind::ServerRecovered, message);
-        let session = portrait.facts.annotations.get(SESSION_ANNOTATION).map(String::as_str);
+        let session = snapshot.facts.annotations.get(SESSION_ANNOTATION).map(String::as_str);
         let is_recorded = self.sessions_on(key).any(|it| Some(&*it.id) == session);
-        if portrait.stage != Stage::Scheduled && !is_recorded {
+        if snapshot.stage != GameServerState::Scheduled && !is_recorded {
             self.return_to_pool(key, "Ready", None);
         }
-        match portrait.stage {
-            Stage::Allocated if !is_recorded => self.allocate_itself(key, session),
-            Stage::Shutdown => self.drain_server(key, DrainCause::Admin, "it was being stopped"),
+        match snapshot.stage {
+            GameServerState::Allocated if !is_recorded => self.allocate_itself(key, session),
+            GameServerState::Shutdown => {
+                self.drain_server(key, DrainCause::Admin, "it was being stopped")
+            }
             _ => {}
         }
     }
 
-    /// Takes the player count from the sheet. A server that was starting is ready from here on.
+    /// Takes the player count from the metadata. A server that was starting is ready from here on.
     pub(super) fn recount(&mut self, key: ServerKey, check: Option<u64>) {
-        let count = self.launched(key).sdk.as_ref().and_then(|state| state.sheet.count());
+        let count = self.launched(key).sdk.as_ref().and_then(|state| state.metadata.count());
         self.note_answer(key, count, check);
     }
 
@@ -141,7 +145,7 @@ impl Core {
     }
 
     /// Every server has one, so that the allocation service can describe any.
-    pub(crate) fn portrait(&self, server: &Server) -> Portrait {
+    pub(crate) fn snapshot(&self, server: &Server) -> GameServerSnapshot {
         let (launched, address) = (server.launched(), self.address(server));
         let spec = launched.map(|it| self.spec_of(it));
         let state = server.sdk().cloned().unwrap_or_default();
@@ -150,18 +154,18 @@ impl Core {
         let sessions: Vec<_> =
             activations.map(|(_, key)| self.session(*key)).chain(pending).collect();
         let stage = match launched.map_or(Phase::Ready, |it| it.phase) {
-            Phase::Launching | Phase::Starting => Stage::Scheduled,
-            Phase::Stopping | Phase::Gone => Stage::Shutdown,
-            Phase::Ready if !sessions.is_empty() => Stage::Allocated,
-            Phase::Ready if state.reservation.is_some() => Stage::Reserved,
-            Phase::Ready => Stage::Ready,
+            Phase::Launching | Phase::Starting => GameServerState::Scheduled,
+            Phase::Stopping | Phase::Gone => GameServerState::Shutdown,
+            Phase::Ready if !sessions.is_empty() => GameServerState::Allocated,
+            Phase::Ready if state.reservation.is_some() => GameServerState::Reserved,
+            Phase::Ready => GameServerState::Ready,
         };
         let facts = [
             (SESSION_ANNOTATION, sessions.last().map(|it| it.id.to_string())),
             (DRAINING_ANNOTATION, self.is_draining(server).then(|| "true".into())),
             (LAST_ALLOCATED_ANNOTATION, state.allocated_at.map(|at| at.to_string())),
         ];
-        Portrait {
+        GameServerSnapshot {
             name: server.id.clone(),
             namespace: spec.and_then(FleetSpec::namespace).map(Text::from),
             created_at: server.created.at,
@@ -170,11 +174,11 @@ impl Core {
             health: spec.and_then(|it| it.probe.health).unwrap_or_default(),
             stage,
             state,
-            defaults: Marks {
+            defaults: LabelsAndAnnotations {
                 labels: self.labels(server).clone(),
                 annotations: sessions.iter().flat_map(|it| it.metadata.clone()).collect(),
             },
-            facts: Marks {
+            facts: LabelsAndAnnotations {
                 labels: [(FLEET_LABEL.into(), self.fleet_label(server).into())].into(),
                 annotations: facts
                     .into_iter()
@@ -187,7 +191,7 @@ impl Core {
     pub(crate) fn fleet_label<'a>(&'a self, server: &'a Server) -> &'a str {
         match &server.origin {
             Origin::Launched(launched) => self.fleet(launched.fleet).spec.short_name(),
-            Origin::Registered(registration) => &registration.listing.land_type,
+            Origin::Registered(registration) => &registration.details.land_type,
         }
     }
 }

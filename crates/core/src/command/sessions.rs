@@ -49,8 +49,9 @@ impl Command for Allocate {
             .map(|it| it.spec.provision_timeout_seconds);
         let timeout = timeouts.max().unwrap_or(DEFAULT_PROVISION_TIMEOUT);
         let limit = core.settings.max_waiting_sessions;
-        let wish = plan::Wish::any_server(&self.build, &self.region, namespace.as_deref());
-        if core.index.waiting_sessions >= limit && !core.has_server_for(wish) {
+        let request =
+            plan::PlacementRequest::any_server(&self.build, &self.region, namespace.as_deref());
+        if core.index.waiting_sessions >= limit && !core.has_server_for(request) {
             return Err(Refusal::LimitReached(format!("{limit} sessions are waiting already")));
         }
 
@@ -97,7 +98,7 @@ impl Core {
             metadata: Labels::new(),
             group: None,
             status: SessionStatus::Requested,
-            place: Place::Queued,
+            place: SessionPlace::Queued,
             server_id: None,
             requested_at: self.now,
             timeout_at: self.now,
@@ -112,7 +113,7 @@ impl Core {
     pub(super) fn new_session_on(&mut self, server: ServerKey, id: Text) -> Session {
         let (build, region, namespace) = match &self.server(server).origin {
             Origin::Registered(it) => {
-                (it.listing.land_type.clone(), it.listing.region.clone(), None)
+                (it.details.land_type.clone(), it.details.region.clone(), None)
             }
             Origin::Launched(launched) => {
                 let spec = self.spec_of(launched);

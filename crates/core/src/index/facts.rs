@@ -13,9 +13,9 @@ use crate::*;
 
 /// The indexes hold exactly this about a server, so it also says what to take out of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Facts {
+pub(crate) struct IndexEntry {
     /// `None` for a registered server.
-    pub standing: Option<Standing>,
+    pub classification: Option<Classification>,
     /// `None` for a launched one.
     pub registered: Option<ServerState>,
     pub offer: Option<Offer>,
@@ -35,9 +35,9 @@ pub(crate) struct Berth {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Standing {
+pub(crate) struct Classification {
     pub cohort: Cohort,
-    pub class: Class,
+    pub usage: Usage,
     pub standing_in: bool,
 }
 
@@ -51,7 +51,7 @@ pub(crate) enum Cohort {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Class {
+pub(crate) enum Usage {
     Starting,
     Empty { since: Uptime, being_checked: bool },
     Owned,
@@ -84,7 +84,7 @@ impl Server {
 }
 
 impl Core {
-    pub(super) fn work_out_facts(&self, server: &Server) -> Facts {
+    pub(super) fn index_entry(&self, server: &Server) -> IndexEntry {
         let occupancy = self.index.occupancy(server.key);
         let sessions = occupancy.sessions.len() as u32;
         let mut due = Due::default();
@@ -92,25 +92,25 @@ impl Core {
 
         match &server.origin {
             Origin::Registered(registration) => {
-                let listing = &registration.listing;
+                let details = &registration.details;
                 let open = !registration.expired
                     && !self.is_draining(server)
-                    && listing.max_sessions.is_none_or(|most| sessions < most);
+                    && details.max_sessions.is_none_or(|most| sessions < most);
                 let least_loaded = (server.load(occupancy), sessions);
-                let offer = server.offer(occupancy, listing.max_players, least_loaded);
-                Facts {
+                let offer = server.offer(occupancy, details.max_players, least_loaded);
+                IndexEntry {
                     registered: Some(self.registered_state(server, registration)),
                     offer: offer.filter(|_| open),
                     due,
-                    ..Facts::default()
+                    ..IndexEntry::default()
                 }
             }
             Origin::Launched(launched) => {
-                let (cohort, class) = (self.cohort(server, launched), self.class(server, launched));
+                let (cohort, usage) = (self.cohort(server, launched), self.usage(server, launched));
                 let most = self.fleet(launched.fleet).spec.sessions_per_server;
-                let has_room = match class {
-                    Class::Empty { .. } => true,
-                    Class::Calm | Class::Overloaded => most > 1 && sessions < most,
+                let has_room = match usage {
+                    Usage::Empty { .. } => true,
+                    Usage::Calm | Usage::Overloaded => most > 1 && sessions < most,
                     _ => false,
                 };
                 let fullest = (u32::MAX - sessions, u32::MAX - server.load(occupancy));
@@ -123,7 +123,7 @@ impl Core {
                 let is_selectable = match launched.sdk {
                     // Its game and its matchmaker say what it has room for, by counters and labels.
                     Some(_) => {
-                        !matches!(class, Class::Starting | Class::Unreachable | Class::Stopping)
+                        !matches!(usage, Usage::Starting | Usage::Unreachable | Usage::Stopping)
                             && cohort != Cohort::Drained
                             && launched.reservation().is_none()
                             && (most == 1 || sessions < most)
@@ -137,8 +137,8 @@ impl Core {
                     outdated: cohort == Cohort::Outdated,
                     host,
                 });
-                Facts {
-                    standing: Some(Standing { cohort, class, standing_in }),
+                IndexEntry {
+                    classification: Some(Classification { cohort, usage, standing_in }),
                     registered: None,
                     offer,
                     berth,
@@ -162,14 +162,14 @@ impl Core {
         }
     }
 
-    pub(crate) fn standing(&self, key: ServerKey) -> Standing {
-        self.index.facts[&key].standing.expect("only launched servers belong to fleets")
+    pub(crate) fn classification(&self, key: ServerKey) -> Classification {
+        self.index.facts[&key].classification.expect("only launched servers belong to fleets")
     }
 
     pub(crate) fn is_draining(&self, server: &Server) -> bool {
         match &server.origin {
             Origin::Launched(launched) => self.cohort(server, launched) != Cohort::Current,
-            Origin::Registered(it) => server.drain.is_some() || it.listing.draining,
+            Origin::Registered(it) => server.drain.is_some() || it.details.draining,
         }
     }
 
@@ -177,7 +177,7 @@ impl Core {
     pub(crate) fn seats(&self, server: &Server) -> Option<u32> {
         match &server.origin {
             Origin::Launched(launched) => self.spec_of(launched).max_players.or(launched.seats),
-            Origin::Registered(registration) => registration.listing.max_players,
+            Origin::Registered(registration) => registration.details.max_players,
         }
     }
 
@@ -197,11 +197,11 @@ impl Core {
         }
     }
 
-    fn class(&self, server: &Server, launched: &Launched) -> Class {
+    fn usage(&self, server: &Server, launched: &Launched) -> Usage {
         match launched.phase {
-            Phase::Launching | Phase::Starting => return Class::Starting,
-            Phase::Stopping | Phase::Gone => return Class::Stopping,
-            Phase::Ready if launched.is_unreachable() => return Class::Unreachable,
+            Phase::Launching | Phase::Starting => return Usage::Starting,
+            Phase::Stopping | Phase::Gone => return Usage::Stopping,
+            Phase::Ready if launched.is_unreachable() => return Usage::Unreachable,
             Phase::Ready => {}
         }
         let spec = &self.fleet(launched.fleet).spec;
@@ -215,14 +215,14 @@ impl Core {
             || launched.reservation().is_some()
             || (has_sessions && spec.sessions_per_server == 1)
         {
-            Class::Owned
+            Usage::Owned
         } else if let (Some(zero_since), false) = (launched.zero_since, has_sessions) {
             let since = zero_since.uptime().max(launched.vacated.unwrap_or(zero_since).uptime());
-            Class::Empty { since, being_checked: launched.check.is_some() }
+            Usage::Empty { since, being_checked: launched.check.is_some() }
         } else if self.seats(server).is_some_and(|seats| percent_full(seats) >= threshold) {
-            Class::Overloaded
+            Usage::Overloaded
         } else {
-            Class::Calm
+            Usage::Calm
         }
     }
 }

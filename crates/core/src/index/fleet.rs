@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::{Berth, Class, Cohort, Standing};
-use super::shelf::{Offer, Shelf};
+use super::facts::{Berth, Classification, Cohort, Usage};
+use super::shelf::{Offer, OfferSet};
 use super::{Direction, edit_entry};
 use crate::time::Uptime;
 use crate::{ServerKey, SessionKey};
@@ -20,7 +20,7 @@ pub(crate) struct FleetIndex {
     /// Outdated servers that have taken shared sessions for lack of an up-to-date one.
     pub standing_in: u32,
     /// By revision.
-    pub shelves: BTreeMap<u32, Shelf>,
+    pub shelves: BTreeMap<u32, OfferSet>,
     pub berths: BTreeMap<Berth, BTreeSet<ServerKey>>,
     /// Sessions that were promised a server, oldest first.
     pub queue: BTreeSet<SessionKey>,
@@ -72,24 +72,29 @@ impl FleetIndex {
         edit_entry(&mut self.shelves, revision, |shelf| shelf.update(direction, offer));
     }
 
-    pub(super) fn sort(&mut self, direction: Direction, server: ServerKey, standing: Standing) {
-        let cohort = match standing.cohort {
+    pub(super) fn sort(
+        &mut self,
+        direction: Direction,
+        server: ServerKey,
+        classification: Classification,
+    ) {
+        let cohort = match classification.cohort {
             Cohort::Current => &mut self.current,
             Cohort::Outdated => &mut self.outdated,
             Cohort::Drained => &mut self.drained,
         };
-        match standing.class {
-            Class::Starting => direction.set(&mut cohort.starting, server),
-            Class::Empty { since, being_checked: false } => {
+        match classification.usage {
+            Usage::Starting => direction.set(&mut cohort.starting, server),
+            Usage::Empty { since, being_checked: false } => {
                 direction.set(&mut cohort.unchecked, (since, server));
             }
-            Class::Empty { .. } => direction.count(&mut cohort.being_checked, 1),
-            Class::Owned => direction.count(&mut cohort.owned, 1),
-            Class::Calm => direction.count(&mut cohort.calm, 1),
-            Class::Overloaded => direction.count(&mut cohort.overloaded, 1),
-            Class::Unreachable => direction.count(&mut cohort.unreachable, 1),
-            Class::Stopping => direction.count(&mut self.stopping, 1),
+            Usage::Empty { .. } => direction.count(&mut cohort.being_checked, 1),
+            Usage::Owned => direction.count(&mut cohort.owned, 1),
+            Usage::Calm => direction.count(&mut cohort.calm, 1),
+            Usage::Overloaded => direction.count(&mut cohort.overloaded, 1),
+            Usage::Unreachable => direction.count(&mut cohort.unreachable, 1),
+            Usage::Stopping => direction.count(&mut self.stopping, 1),
         }
-        direction.count(&mut self.standing_in, standing.standing_in.into());
+        direction.count(&mut self.standing_in, classification.standing_in.into());
     }
 }

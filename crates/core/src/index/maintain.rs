@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Direction::{self, Add, Remove};
-use super::{Class, Due, Facts, PoolName, edit_entry};
+use super::{Due, IndexEntry, PoolName, Usage, edit_entry};
 use crate::view::ServerState;
 use crate::*;
 
@@ -14,7 +14,7 @@ impl Fleet {
     }
 }
 
-impl Listing {
+impl RegistrationDetails {
     fn pool(&self) -> PoolName {
         (self.land_type.clone(), self.region.clone())
     }
@@ -146,11 +146,11 @@ impl Core {
             None => self.servers.remove(&key),
         };
         let listed_alike = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| {
-            old.registration().map(|it| &it.listing) == new.registration().map(|it| &it.listing)
+            old.registration().map(|it| &it.details) == new.registration().map(|it| &it.details)
         });
         if !listed_alike {
             if let Some(old) = &old {
-                self.change_facts(old, Facts::default());
+                self.change_entry(old, IndexEntry::default());
                 self.enlist_server(Remove, old);
                 self.index.facts.remove(&key);
             }
@@ -180,7 +180,7 @@ impl Core {
             }
             Origin::Registered(registration) => {
                 direction.count(&mut index.registrations, 1);
-                let pool = registration.listing.pool();
+                let pool = registration.details.pool();
                 index.edit_pool(pool, |pool| direction.count(&mut pool.registrations, 1));
             }
         }
@@ -188,11 +188,11 @@ impl Core {
 
     fn refresh_server(&mut self, key: ServerKey) {
         if let Some(server) = self.servers.get(&key).cloned() {
-            self.change_facts(&server, self.work_out_facts(&server));
+            self.change_entry(&server, self.index_entry(&server));
         }
     }
 
-    fn change_facts(&mut self, server: &Server, new: Facts) {
+    fn change_entry(&mut self, server: &Server, new: IndexEntry) {
         let index = &mut self.index;
         let old = index.facts.insert(server.key, new).unwrap_or_default();
         index.timers.replace(RecordKey::Server(server.key), old.due, new.due);
@@ -201,7 +201,7 @@ impl Core {
         let offers = offers.filter_map(|(direction, offer)| Some((direction, offer?)));
 
         match &server.origin {
-            Origin::Registered(Registration { listing, .. }) => {
+            Origin::Registered(Registration { details, .. }) => {
                 for (direction, state) in [(Remove, old.registered), (Add, new.registered)] {
                     match state {
                         Some(ServerState::Expired) => {
@@ -213,10 +213,10 @@ impl Core {
                     }
                 }
                 for (direction, offer) in offers {
-                    index.edit_pool(listing.pool(), |pool| {
-                        pool.shelve(direction, offer, &listing.labels);
+                    index.edit_pool(details.pool(), |pool| {
+                        pool.shelve(direction, offer, &details.labels);
                         if !pool.queues.is_empty() || !pool.fleets.is_empty() {
-                            self.agenda.route(listing.pool());
+                            self.agenda.route(details.pool());
                         }
                     });
                 }
@@ -233,18 +233,22 @@ impl Core {
                         edit_entry(&mut index.host_loads, host, |it| way.count(it, 1));
                     }
                 }
-                for (direction, standing) in [(Remove, old.standing), (Add, new.standing)] {
-                    let Some(standing) = standing.filter(|_| old.standing != new.standing) else {
+                for (direction, classification) in
+                    [(Remove, old.classification), (Add, new.classification)]
+                {
+                    let Some(classification) =
+                        classification.filter(|_| old.classification != new.classification)
+                    else {
                         continue;
                     };
-                    fleet.sort(direction, server.key, standing);
-                    if standing.class == Class::Starting {
+                    fleet.sort(direction, server.key, classification);
+                    if classification.usage == Usage::Starting {
                         direction
                             .count(&mut index.nodes.entry(launched.node).or_default().starting, 1);
                         self.agenda.capacity_changed(launched.node);
                     }
                 }
-                if (old.standing, old.offer) != (new.standing, new.offer) {
+                if (old.classification, old.offer) != (new.classification, new.offer) {
                     self.agenda.look_at(launched.fleet);
                 }
             }
@@ -292,7 +296,7 @@ impl Core {
     fn place_session(&mut self, direction: Direction, session: &Session) {
         let index = &mut self.index;
         match session.place {
-            Place::Queued => {
+            SessionPlace::Queued => {
                 direction.count(&mut index.waiting_sessions, 1);
                 let pool = (session.build.clone(), session.region.clone());
                 index.edit_pool(pool.clone(), |pool| {
@@ -302,7 +306,7 @@ impl Core {
                 });
                 self.agenda.route(pool);
             }
-            Place::Promised(fleet) => {
+            SessionPlace::Promised(fleet) => {
                 direction.count(&mut index.waiting_sessions, 1);
                 // The fleet may have been removed earlier in the same restore.
                 if let Some(index) = index.fleets.get_mut(&fleet) {
@@ -310,20 +314,22 @@ impl Core {
                     self.agenda.look_at(fleet);
                 }
             }
-            Place::Owner(server) | Place::Guest(server) => {
+            SessionPlace::Owner(server) | SessionPlace::Guest(server) => {
                 let occupancy = index.occupancies.or_default(server);
                 occupancy.sessions.update(direction, session.key);
                 if let Some(activated) = session.activated {
                     occupancy.activations.update(direction, (activated.at, session.key));
                 }
                 direction.count(&mut occupancy.held_seats, session.seats().into());
-                direction
-                    .count(&mut occupancy.owners, (session.place == Place::Owner(server)).into());
+                direction.count(
+                    &mut occupancy.owners,
+                    (session.place == SessionPlace::Owner(server)).into(),
+                );
                 if occupancy.sessions.is_empty() {
                     index.occupancies.remove(&server);
                 }
             }
-            Place::Released => {}
+            SessionPlace::Released => {}
         }
     }
 }

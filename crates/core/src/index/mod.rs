@@ -1,23 +1,23 @@
 //! Everything that is derived from the records, kept so that no command scans a fleet.
 
 mod facts;
-mod few;
 mod fleet;
 mod maintain;
 mod pool;
 mod ports;
 mod shelf;
+mod small_set;
 mod table;
 mod timers;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use self::facts::{Berth, Class, Cohort, Facts};
-use self::few::Few;
+pub(crate) use self::facts::{Berth, Cohort, IndexEntry, Usage};
 pub(crate) use self::fleet::{CohortIndex, FleetIndex};
 pub(crate) use self::pool::{Pool, PoolName};
 pub(crate) use self::ports::PortPool;
+use self::small_set::SmallSet;
 pub(crate) use self::table::Table;
 pub(crate) use self::timers::{Due, Timers};
 use crate::{FleetKey, LeaseKey, NodeKey, ServerKey, SessionKey, Text, Timestamp, TokenKey};
@@ -34,8 +34,8 @@ pub(crate) struct Indexes {
     /// By build, then region.
     pub pools: BTreeMap<Text, BTreeMap<Text, Pool>>,
 
-    pub facts: Table<ServerKey, Facts>,
-    pub server_ids: Table<Text, Few<ServerKey>>,
+    pub facts: Table<ServerKey, IndexEntry>,
+    pub server_ids: Table<Text, SmallSet<ServerKey>>,
     pub server_order: BTreeSet<ServerKey>,
     pub registrations: usize,
     pub registered: crate::view::ServerCounts,
@@ -62,17 +62,21 @@ pub(crate) struct NodeUsage {
 /// The sessions on one server.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Occupancy {
-    pub sessions: Few<SessionKey>,
+    pub sessions: SmallSet<SessionKey>,
     /// Not always in the order of `sessions`: one with metadata can be overtaken.
-    pub activations: Few<(Timestamp, SessionKey)>,
+    pub activations: SmallSet<(Timestamp, SessionKey)>,
     pub owners: u32,
     pub held_seats: u64,
 }
 
 impl Indexes {
     pub fn occupancy(&self, server: ServerKey) -> &Occupancy {
-        static VACANT: Occupancy =
-            Occupancy { sessions: Few::None, activations: Few::None, owners: 0, held_seats: 0 };
+        static VACANT: Occupancy = Occupancy {
+            sessions: SmallSet::None,
+            activations: SmallSet::None,
+            owners: 0,
+            held_seats: 0,
+        };
         self.occupancies.get(&server).unwrap_or(&VACANT)
     }
 

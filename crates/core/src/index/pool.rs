@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::shelf::{Offer, Shelf};
+use super::shelf::{Offer, OfferSet};
 use super::{Direction, Indexes, edit_entry};
 use crate::{FleetKey, FleetSpec, Labels, SessionKey, Text};
 
@@ -17,8 +17,8 @@ pub(crate) struct Pool {
     pub registrations: u32,
     /// Sessions that nothing has room for, by their namespace. No queue is empty.
     pub queues: BTreeMap<Option<Text>, BTreeSet<SessionKey>>,
-    registered: Shelf,
-    registered_by_label: BTreeMap<String, BTreeMap<String, Shelf>>,
+    registered: OfferSet,
+    registered_by_label: BTreeMap<String, BTreeMap<String, OfferSet>>,
 }
 
 impl Pool {
@@ -31,7 +31,7 @@ impl Pool {
     }
 
     /// The smallest shelf that holds every registered server with these labels.
-    pub fn registered_with(&self, labels: &Labels) -> Option<&Shelf> {
+    pub fn registered_with(&self, labels: &Labels) -> Option<&OfferSet> {
         labels.iter().try_fold(&self.registered, |smallest, (key, value)| {
             let shelf = self.registered_by_label.get(key)?.get(value)?;
             Some(if shelf.len() < smallest.len() { shelf } else { smallest })

@@ -17,9 +17,9 @@ pub(crate) struct Offer {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Shelf(BTreeSet<Offer>);
+pub(crate) struct OfferSet(BTreeSet<Offer>);
 
-impl Shelf {
+impl OfferSet {
     pub(super) fn update(&mut self, direction: Direction, offer: Offer) {
         direction.set(&mut self.0, offer);
     }

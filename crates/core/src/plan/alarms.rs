@@ -75,7 +75,7 @@ impl Core {
         let at = match session.status {
             SessionStatus::Requested | SessionStatus::Provisioning => session.timeout_at,
             SessionStatus::Active => session.group.as_ref()?.expires_at?,
-            SessionStatus::Failed if session.place == Place::Released => {
+            SessionStatus::Failed if session.place == SessionPlace::Released => {
                 session.failed_at? + self.settings.failed_hold
             }
             _ => return None,
@@ -91,12 +91,12 @@ impl Core {
             _ => {
                 let limit = session.timeout_at.since(session.requested_at);
                 let text = format!("timed out after {limit}: {}", self.explain_wait(&session));
-                if let Place::Promised(fleet) = session.place {
+                if let SessionPlace::Promised(fleet) = session.place {
                     let suspect = self.suspect_launch(fleet);
                     self.edit_session(key, |session| session.server_id = suspect);
                 }
                 self.fail_session(key, Reason::new(ReasonCode::ProvisionTimeout, text));
-                if let Place::Promised(fleet) = session.place {
+                if let SessionPlace::Promised(fleet) = session.place {
                     self.cancel_spare_launch(fleet);
                 }
             }

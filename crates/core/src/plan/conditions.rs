@@ -93,8 +93,9 @@ impl Core {
             .into_iter()
             .flat_map(|pool| self.fleets_open_to(pool, session.namespace.as_deref()))
             .map(|fleet| fleet.key);
-        let asked =
-            fleets.filter(|key| [Place::Queued, Place::Promised(*key)].contains(&session.place));
+        let asked = fleets.filter(|key| {
+            [SessionPlace::Queued, SessionPlace::Promised(*key)].contains(&session.place)
+        });
         let causes: Vec<_> = asked.take(5).map(|key| self.explain_fleet(key)).collect();
         if causes.is_empty() { "no registered server has room".into() } else { causes.join("; ") }
     }

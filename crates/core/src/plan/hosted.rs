@@ -26,7 +26,7 @@ impl Core {
             .expect("only a session asks for a hosted server");
         let id = self.server(server).id.clone();
         self.edit_session(session, |session| {
-            (session.place, session.server_id) = (Place::Owner(server), Some(id))
+            (session.place, session.server_id) = (SessionPlace::Owner(server), Some(id))
         });
     }
 

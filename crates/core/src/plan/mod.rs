@@ -12,7 +12,7 @@ mod selection;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use self::placement::{Destination, Wish};
+pub(crate) use self::placement::{Destination, PlacementRequest};
 pub use self::selection::{Filter, Priority, Selection, Selector};
 use crate::index::{Due, PoolName, Timers};
 use crate::time::Deadline;

@@ -6,7 +6,7 @@ use crate::*;
 
 /// What a session asks of a server.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish<'a> {
+pub(crate) struct PlacementRequest<'a> {
     pub build: &'a str,
     pub region: &'a str,
     pub namespace: Option<&'a str>,
@@ -16,10 +16,14 @@ pub(crate) struct Wish<'a> {
     pub group: Option<&'a str>,
 }
 
-impl<'a> Wish<'a> {
-    pub fn any_server(build: &'a str, region: &'a str, namespace: Option<&'a str>) -> Wish<'a> {
+impl<'a> PlacementRequest<'a> {
+    pub fn any_server(
+        build: &'a str,
+        region: &'a str,
+        namespace: Option<&'a str>,
+    ) -> PlacementRequest<'a> {
         static NO_LABELS: Labels = Labels::new();
-        Wish { build, region, namespace, seats: 1, labels: &NO_LABELS, group: None }
+        PlacementRequest { build, region, namespace, seats: 1, labels: &NO_LABELS, group: None }
     }
 
     fn accepts(&self, labels: &Labels) -> bool {
@@ -46,20 +50,24 @@ pub(crate) enum Destination {
 impl Core {
     /// Registered servers first; then the first fleet that has room or can make it. A failing fleet
     /// still offers the servers that it has, but is asked for a new one only as a last resort.
-    pub(crate) fn destination(&self, wish: Wish<'_>) -> Option<Destination> {
-        let pool = self.index.pool(wish.build, wish.region)?;
-        self.healthy_in(pool, wish).or_else(|| {
-            pool.fleet_keys().find(|key| self.can_make_room(*key, wish)).map(Destination::Fleet)
+    pub(crate) fn destination(&self, request: PlacementRequest<'_>) -> Option<Destination> {
+        let pool = self.index.pool(request.build, request.region)?;
+        self.healthy_in(pool, request).or_else(|| {
+            pool.fleet_keys().find(|key| self.can_make_room(*key, request)).map(Destination::Fleet)
         })
     }
 
-    pub(crate) fn has_server_for(&self, wish: Wish<'_>) -> bool {
-        matches!(self.destination(wish), Some(Destination::Server(_)))
+    pub(crate) fn has_server_for(&self, request: PlacementRequest<'_>) -> bool {
+        matches!(self.destination(request), Some(Destination::Server(_)))
     }
 
     pub(super) fn healthy_destination(&self, session: &Session) -> Option<Destination> {
-        let wish = Wish::any_server(&session.build, &session.region, session.namespace.as_deref());
-        self.healthy_in(self.index.pool(wish.build, wish.region)?, wish)
+        let request = PlacementRequest::any_server(
+            &session.build,
+            &session.region,
+            session.namespace.as_deref(),
+        );
+        self.healthy_in(self.index.pool(request.build, request.region)?, request)
     }
 
     /// The pool's fleets that may serve a session of this namespace, in order.
@@ -73,52 +81,53 @@ impl Core {
             .filter(move |fleet| fleet.spec.is_open_to(namespace))
     }
 
-    fn healthy_in(&self, pool: &Pool, wish: Wish<'_>) -> Option<Destination> {
+    fn healthy_in(&self, pool: &Pool, request: PlacementRequest<'_>) -> Option<Destination> {
         let labelled = |server: &ServerKey| {
-            wish.labels.len() <= 1
+            request.labels.len() <= 1
                 || self
                     .server(*server)
                     .registration()
-                    .is_some_and(|it| wish.accepts(&it.listing.labels))
+                    .is_some_and(|it| request.accepts(&it.details.labels))
         };
-        let registered = pool
-            .registered_with(wish.labels)
-            .and_then(|shelf| shelf.fitting(wish.seats).map(|offer| offer.server).find(labelled));
+        let registered = pool.registered_with(request.labels).and_then(|shelf| {
+            shelf.fitting(request.seats).map(|offer| offer.server).find(labelled)
+        });
         registered.map(Destination::Server).or_else(|| {
-            pool.fleet_keys().find_map(|key| match self.server_in(key, wish) {
+            pool.fleet_keys().find_map(|key| match self.server_in(key, request) {
                 Some(server) => Some(Destination::Server(server)),
                 None => {
                     let is_sound = !self.fleet(key).is_failing() || self.is_due_a_trial(key);
-                    (is_sound && self.can_make_room(key, wish)).then_some(Destination::Fleet(key))
+                    (is_sound && self.can_make_room(key, request))
+                        .then_some(Destination::Fleet(key))
                 }
             })
         })
     }
 
     /// An outdated server is used only if no up-to-date one has room.
-    fn server_in(&self, key: FleetKey, wish: Wish<'_>) -> Option<ServerKey> {
+    fn server_in(&self, key: FleetKey, request: PlacementRequest<'_>) -> Option<ServerKey> {
         let (fleet, shelves) = (self.fleet(key), &self.index.fleet(key).shelves);
         if !self.is_adopted(key)
-            || !wish.accepts(&fleet.spec.labels)
-            || !fleet.spec.is_open_to(wish.namespace)
+            || !request.accepts(&fleet.spec.labels)
+            || !fleet.spec.is_open_to(request.namespace)
         {
             return None;
         }
         let mut revisions =
-            fleet.revisions().filter(|(_, spec)| spec.serves(wish.build, wish.region));
+            fleet.revisions().filter(|(_, spec)| spec.serves(request.build, request.region));
         revisions.find_map(|(number, _)| {
-            let server = shelves.get(&number)?.fitting(wish.seats).next()?.server;
+            let server = shelves.get(&number)?.fitting(request.seats).next()?.server;
             self.is_node_adopted(self.launched(server).node).then_some(server)
         })
     }
 
-    fn can_make_room(&self, key: FleetKey, wish: Wish<'_>) -> bool {
+    fn can_make_room(&self, key: FleetKey, request: PlacementRequest<'_>) -> bool {
         let (fleet, index) = (self.fleet(key), self.index.fleet(key));
         // A group that an empty server cannot hold will not fit on a new one either.
-        if !self.is_adopted(key) || !wish.suits(&fleet.spec) || index.current.empty() > 0 {
+        if !self.is_adopted(key) || !request.suits(&fleet.spec) || index.current.empty() > 0 {
             return false;
         }
-        let groups_ahead = wish.group.map_or(0, |group| {
+        let groups_ahead = request.group.map_or(0, |group| {
             fleet.expected_groups.len() - usize::from(fleet.expected_groups.contains_key(group))
         });
         let sessions = index.queue.len() + groups_ahead + 1;
@@ -129,14 +138,18 @@ impl Core {
         match destination {
             Destination::Server(server) => self.seat(Session::clone(self.session(key)), server),
             Destination::Fleet(fleet) => self.edit_session(key, |session| {
-                session.place = Place::Promised(fleet);
+                session.place = SessionPlace::Promised(fleet);
                 session.status = SessionStatus::Provisioning;
             }),
         }
     }
 
     /// Gives the failing fleets that were skipped on the way to `destination` a reason to try again.
-    pub(crate) fn note_overflow(&mut self, wish: Wish<'_>, destination: Destination) {
+    pub(crate) fn note_overflow(
+        &mut self,
+        request: PlacementRequest<'_>,
+        destination: Destination,
+    ) {
         let chosen = match destination {
             Destination::Fleet(fleet) => fleet,
             Destination::Server(server) => match self.server(server).launched() {
@@ -144,21 +157,21 @@ impl Core {
                 None => return,
             },
         };
-        let pool = self.index.pool(wish.build, wish.region);
+        let pool = self.index.pool(request.build, request.region);
         let skipped = pool.into_iter().flat_map(Pool::fleet_keys).take_while(|key| *key != chosen);
         let failing: Vec<_> = skipped
-            .filter(|key| self.fleet(*key).is_failing() && wish.suits(&self.fleet(*key).spec))
+            .filter(|key| self.fleet(*key).is_failing() && request.suits(&self.fleet(*key).spec))
             .collect();
         failing.into_iter().for_each(|key| self.set_passed_over(key, true));
     }
 
     /// Sends a pool's queued sessions on, first come first served.
     pub(super) fn route(&mut self, (build, region): &PoolName) {
-        let wish = Wish::any_server(build, region, None);
+        let request = PlacementRequest::any_server(build, region, None);
         // A promise is no reason to wait beside a registered server that has room.
         while let Some(pool) = self.index.pool(build, region)
             && let Some(offer) =
-                pool.registered_with(wish.labels).and_then(|shelf| shelf.fitting(1).next())
+                pool.registered_with(request.labels).and_then(|shelf| shelf.fitting(1).next())
             && let Some(&session) = (pool.fleet_keys())
                 .filter(|key| self.fleet(*key).spec.serves(build, region))
                 .filter_map(|key| self.index.fleet(key).queue.first())
@@ -169,8 +182,11 @@ impl Core {
         loop {
             let queues = self.index.pool(build, region).into_iter().flat_map(|pool| &pool.queues);
             let movable = queues.filter_map(|(namespace, queue)| {
-                let destination =
-                    self.destination(Wish::any_server(build, region, namespace.as_deref()))?;
+                let destination = self.destination(PlacementRequest::any_server(
+                    build,
+                    region,
+                    namespace.as_deref(),
+                ))?;
                 Some((*queue.first()?, namespace.clone(), destination))
             });
             let Some((session, namespace, destination)) =
@@ -178,7 +194,10 @@ impl Core {
             else {
                 break;
             };
-            self.note_overflow(Wish::any_server(build, region, namespace.as_deref()), destination);
+            self.note_overflow(
+                PlacementRequest::any_server(build, region, namespace.as_deref()),
+                destination,
+            );
             self.send(session, destination);
         }
         // Whether sessions are left in the queue decides whether these fleets are held back.
@@ -194,10 +213,13 @@ impl Core {
     /// that it can no longer promise anything.
     pub(super) fn serve_promises(&mut self, key: FleetKey) {
         let fleet = self.fleet(key).clone();
-        let wish =
-            Wish::any_server(fleet.spec.build(), fleet.spec.region(), fleet.spec.namespace());
+        let request = PlacementRequest::any_server(
+            fleet.spec.build(),
+            fleet.spec.region(),
+            fleet.spec.namespace(),
+        );
         while let Some(&session) = self.index.fleet(key).queue.first()
-            && let Some(server) = self.server_in(key, wish)
+            && let Some(server) = self.server_in(key, request)
         {
             self.send(session, Destination::Server(server));
         }

@@ -1,7 +1,7 @@
 //! Stopping servers that nobody uses: scale-down, rollout and drain.
 
-use super::rules::Census;
-use crate::index::{Class, Cohort};
+use super::rules::Supply;
+use crate::index::{Cohort, Usage};
 use crate::time::{Deadline, Uptime};
 use crate::*;
 
@@ -9,11 +9,11 @@ use crate::*;
 #[derive(Clone, Copy)]
 struct Allowance {
     servers: i64,
-    ground: Ground,
+    cause: StopCause,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Ground {
+enum StopCause {
     NotNeeded,
     Replaced,
     MakingRoom,
@@ -34,13 +34,13 @@ impl Core {
             }
         }
         for cohort in [Cohort::Drained, Cohort::Outdated, Cohort::Current] {
-            while let Some((server, since, ground)) = self.next_to_retire(key, cohort)
-                && self.has_waited(key, since, ground)
+            while let Some((server, since, cause)) = self.next_to_retire(key, cohort)
+                && self.has_waited(key, since, cause)
             {
                 if self.spec_of(self.launched(server)).probe.can_be_asked() {
                     self.begin_check(server);
                 } else {
-                    self.stop_empty(server, ground);
+                    self.stop_empty(server, cause);
                 }
             }
         }
@@ -54,13 +54,13 @@ impl Core {
     /// A poll made for the server's check has counted zero. The fleet may have changed meanwhile,
     /// so the rules are asked again.
     pub(crate) fn retire_checked(&mut self, server: ServerKey) {
-        let (fleet, standing) = (self.launched(server).fleet, self.standing(server));
-        if let Class::Empty { since, .. } = standing.class
-            && let Allowance { servers: 1.., ground } = self.allowance(fleet, standing.cohort)
-            && self.has_waited(fleet, since, ground)
+        let (fleet, classification) = (self.launched(server).fleet, self.classification(server));
+        if let Usage::Empty { since, .. } = classification.usage
+            && let Allowance { servers: 1.., cause } = self.allowance(fleet, classification.cohort)
+            && self.has_waited(fleet, since, cause)
             && self.is_adopted(fleet)
         {
-            self.stop_empty(server, ground);
+            self.stop_empty(server, cause);
         }
     }
 
@@ -76,19 +76,19 @@ impl Core {
         current.unchecked.iter().take(count.max(0) as usize).map(|(_, server)| *server)
     }
 
-    fn next_to_retire(&self, key: FleetKey, cohort: Cohort) -> Option<(ServerKey, Uptime, Ground)> {
+    fn next_to_retire(
+        &self,
+        key: FleetKey,
+        cohort: Cohort,
+    ) -> Option<(ServerKey, Uptime, StopCause)> {
         let index = self.index.fleet(key).cohort(cohort);
         let &(since, server) = index.unchecked.first()?;
         let allowance = self.allowance(key, cohort);
-        (allowance.servers > index.being_checked.into()).then_some((
-            server,
-            since,
-            allowance.ground,
-        ))
+        (allowance.servers > index.being_checked.into()).then_some((server, since, allowance.cause))
     }
 
-    fn has_waited(&self, key: FleetKey, since: Uptime, ground: Ground) -> bool {
-        ground != Ground::NotNeeded
+    fn has_waited(&self, key: FleetKey, since: Uptime, cause: StopCause) -> bool {
+        cause != StopCause::NotNeeded
             || self.is_due(since.after(self.fleet(key).spec.scale_down_zero_seconds))
     }
 
@@ -97,23 +97,23 @@ impl Core {
         let (fleet, index) = (self.fleet(key), self.index.fleet(key));
         let staying = index.servers.len() as i64 - i64::from(index.stopping);
         let over_maximum = staying - i64::from(fleet.spec.maximum());
-        let beyond_need = |census| -self.greatest_need(key, census).shortfall();
+        let beyond_need = |supply| -self.greatest_need(key, supply).shortfall();
         match cohort {
-            Cohort::Drained => Allowance { servers: i64::MAX, ground: Ground::Drained },
+            Cohort::Drained => Allowance { servers: i64::MAX, cause: StopCause::Drained },
             Cohort::Current => Allowance {
-                servers: beyond_need(Census::ready(&index.current)).max(over_maximum),
-                ground: Ground::NotNeeded,
+                servers: beyond_need(Supply::ready(&index.current)).max(over_maximum),
+                cause: StopCause::NotNeeded,
             },
             Cohort::Outdated => {
                 let unavailable = fleet.spec.update_strategy.max_unavailable;
                 let replaced =
-                    beyond_need(Census::ready(&index.current) + Census::ready(&index.outdated))
+                    beyond_need(Supply::ready(&index.current) + Supply::ready(&index.outdated))
                         + unavailable.rounded_down(self.desired_servers(key));
                 match replaced.max(over_maximum) {
                     ..=0 if self.must_make_room(key) => {
-                        Allowance { servers: 1, ground: Ground::MakingRoom }
+                        Allowance { servers: 1, cause: StopCause::MakingRoom }
                     }
-                    servers => Allowance { servers, ground: Ground::Replaced },
+                    servers => Allowance { servers, cause: StopCause::Replaced },
                 }
             }
         }
@@ -128,27 +128,27 @@ impl Core {
             && self.room_to_grow(key, 1).is_err()
     }
 
-    fn stop_empty(&mut self, server: ServerKey, ground: Ground) {
+    fn stop_empty(&mut self, server: ServerKey, cause: StopCause) {
         let fleet = self.launched(server).fleet;
-        let reason = match ground {
-            Ground::NotNeeded => {
+        let reason = match cause {
+            StopCause::NotNeeded => {
                 let window = self.fleet(fleet).spec.scale_down_zero_seconds;
                 Reason::new(
                     ReasonCode::NotNeeded,
                     format!("empty for {window}, and no rule needs it"),
                 )
             }
-            Ground::Replaced => {
+            StopCause::Replaced => {
                 Reason::new(ReasonCode::Drained, "outdated, empty and no longer needed")
             }
-            Ground::MakingRoom => {
+            StopCause::MakingRoom => {
                 self.edit_fleet(fleet, |fleet| fleet.made_room = true);
                 Reason::new(
                     ReasonCode::Drained,
                     "outdated and empty; its replacement needs the room",
                 )
             }
-            Ground::Drained => Reason::new(ReasonCode::Drained, "drained and empty"),
+            StopCause::Drained => Reason::new(ReasonCode::Drained, "drained and empty"),
         };
         self.stop_server(server, reason);
     }
@@ -157,7 +157,7 @@ impl Core {
     pub(super) fn cancel_spare_launch(&mut self, key: FleetKey) {
         let current = &self.index.fleet(key).current;
         if self.unclaimed_launches(key) > 0
-            && self.greatest_need(key, Census::ready_or_starting(current)).shortfall() < 0
+            && self.greatest_need(key, Supply::ready_or_starting(current)).shortfall() < 0
             && let Some(&oldest) = current.starting.first()
         {
             let text = "the session that it was starting for timed out";

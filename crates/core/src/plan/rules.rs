@@ -8,7 +8,7 @@ use crate::*;
 
 /// Servers that can satisfy a rule.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Census {
+pub(crate) struct Supply {
     /// Free servers, and starting ones where those count.
     pub spare: i64,
     pub owned: i64,
@@ -16,9 +16,9 @@ pub(crate) struct Census {
     pub overloaded: i64,
 }
 
-impl Census {
-    pub fn ready(cohort: &CohortIndex) -> Census {
-        Census {
+impl Supply {
+    pub fn ready(cohort: &CohortIndex) -> Supply {
+        Supply {
             spare: cohort.empty().into(),
             owned: cohort.owned.into(),
             calm: cohort.calm.into(),
@@ -26,8 +26,8 @@ impl Census {
         }
     }
 
-    pub fn ready_or_starting(cohort: &CohortIndex) -> Census {
-        Census::ready(cohort) + Census { spare: cohort.starting.len() as i64, ..Census::default() }
+    pub fn ready_or_starting(cohort: &CohortIndex) -> Supply {
+        Supply::ready(cohort) + Supply { spare: cohort.starting.len() as i64, ..Supply::default() }
     }
 
     pub fn total(self) -> i64 {
@@ -35,11 +35,11 @@ impl Census {
     }
 }
 
-impl Add for Census {
-    type Output = Census;
+impl Add for Supply {
+    type Output = Supply;
 
-    fn add(self, other: Census) -> Census {
-        Census {
+    fn add(self, other: Supply) -> Supply {
+        Supply {
             spare: self.spare + other.spare,
             owned: self.owned + other.owned,
             calm: self.calm + other.calm,
@@ -48,7 +48,7 @@ impl Add for Census {
     }
 }
 
-/// One rule, and how far a census is from meeting it.
+/// One rule, and how far a supply is from meeting it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Need {
     rule: Rule,
@@ -97,7 +97,7 @@ impl fmt::Display for Need {
 
 impl Core {
     /// The rule that is furthest from met. The rules do not add up, so it alone decides.
-    pub(crate) fn greatest_need(&self, key: FleetKey, census: Census) -> Need {
+    pub(crate) fn greatest_need(&self, key: FleetKey, supply: Supply) -> Need {
         let (fleet, index) = (self.fleet(key), self.index.fleet(key));
         let spec = &fleet.spec;
         let minimum = i64::from(spec.min_replicas);
@@ -116,18 +116,18 @@ impl Core {
         let occupied_with_room = with_room - i64::from(index.current.empty());
 
         let need = |rule, wanted, counted| Need { rule, wanted, counted };
-        let spare = need(Rule::Spare { buffer, for_waiting }, buffer + for_waiting, census.spare);
+        let spare = need(Rule::Spare { buffer, for_waiting }, buffer + for_waiting, supply.spare);
         // Only a session asks for a hosted server, whatever an earlier back end has left behind.
         if spec.is_hosted() {
             return spare;
         }
         let others = [
-            Some(need(Rule::Minimum, minimum, census.total())),
+            Some(need(Rule::Minimum, minimum, supply.total())),
             (index.current.overloaded > 0)
-                .then(|| need(Rule::Headroom, minimum.max(1), census.spare + census.calm)),
+                .then(|| need(Rule::Headroom, minimum.max(1), supply.spare + supply.calm)),
             // Without this, a shared server that never empties would keep its rollout open forever.
             (index.standing_in > 0)
-                .then(|| need(Rule::Replacement, 1, census.spare + occupied_with_room)),
+                .then(|| need(Rule::Replacement, 1, supply.spare + occupied_with_room)),
         ];
         others.into_iter().flatten().fold(spare, |greatest, next| {
             if next.shortfall() > greatest.shortfall() { next } else { greatest }
@@ -141,10 +141,10 @@ impl Core {
             return None;
         }
         if fleet.spec.is_hosted() {
-            return Some(self.greatest_need(key, Census::default()))
+            return Some(self.greatest_need(key, Supply::default()))
                 .filter(|it| it.shortfall() > 0);
         }
-        let need = self.greatest_need(key, Census::ready_or_starting(current));
+        let need = self.greatest_need(key, Supply::ready_or_starting(current));
         let passed_over = fleet.backoff.as_ref().is_some_and(|backoff| backoff.passed_over);
         let recovery =
             Need { rule: Rule::Recovery, wanted: 1, counted: current.starting.len() as i64 };
@@ -176,15 +176,15 @@ impl Core {
 
     /// How many up-to-date servers the rules ask for in all, within the maximum.
     pub(crate) fn desired_servers(&self, key: FleetKey) -> i64 {
-        let (spec, census) = (&self.fleet(key).spec, Census::ready(&self.index.fleet(key).current));
+        let (spec, supply) = (&self.fleet(key).spec, Supply::ready(&self.index.fleet(key).current));
         let most = spec.maximum().min(spec.servers_in_port_range());
         let claimed = self.index.fleet(key).current.starting.len() - self.unclaimed_launches(key);
-        (census.total() + claimed as i64 + self.greatest_need(key, census).shortfall())
+        (supply.total() + claimed as i64 + self.greatest_need(key, supply).shortfall())
             .min(most.into())
     }
 
     /// Whether the ready up-to-date servers satisfy the rules.
     pub(crate) fn is_satisfied(&self, key: FleetKey) -> bool {
-        Census::ready(&self.index.fleet(key).current).total() >= self.desired_servers(key)
+        Supply::ready(&self.index.fleet(key).current).total() >= self.desired_servers(key)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use crate::index::{Berth, Pool};
-use crate::sdk::{Counter, FLEET_LABEL, List, Sheet};
+use crate::sdk::{Counter, FLEET_LABEL, List, SdkMetadata};
 use crate::*;
 
 #[derive(Clone, Debug, Default)]
@@ -52,7 +52,7 @@ impl Filter {
     }
 }
 
-static BLANK: Sheet = Sheet {
+static BLANK: SdkMetadata = SdkMetadata {
     labels: Labels::new(),
     annotations: Labels::new(),
     counters: BTreeMap::new(),
@@ -61,8 +61,8 @@ static BLANK: Sheet = Sheet {
 };
 
 impl Server {
-    pub(crate) fn sheet(&self) -> &Sheet {
-        self.sdk().map_or(&BLANK, |state| &state.sheet)
+    pub(crate) fn metadata(&self) -> &SdkMetadata {
+        self.sdk().map_or(&BLANK, |state| &state.metadata)
     }
 }
 
@@ -72,33 +72,34 @@ impl Selector {
     }
 
     /// The fleet's name is matched before this.
-    fn admits(&self, labels: &Labels, sheet: &Sheet) -> bool {
+    fn admits(&self, labels: &Labels, metadata: &SdkMetadata) -> bool {
         let has = |(key, value)| {
-            key == FLEET_LABEL || sheet.labels.get(key).or(labels.get(key)) == Some(value)
+            key == FLEET_LABEL || metadata.labels.get(key).or(labels.get(key)) == Some(value)
         };
-        let seats = self.seats.as_ref().zip(sheet.players.as_ref());
+        let seats = self.seats.as_ref().zip(metadata.players.as_ref());
         self.labels.iter().all(|(key, value): (&String, _)| has((key, value)))
             && seats
                 .is_none_or(|(range, players)| range.contains(&players.as_counter().available()))
-            && (self.counters.iter())
-                .all(|(name, filter)| sheet.counters.get(name).is_some_and(|it| filter.admits(*it)))
+            && (self.counters.iter()).all(|(name, filter)| {
+                metadata.counters.get(name).is_some_and(|it| filter.admits(*it))
+            })
             && (self.lists.iter()).all(|(name, filter)| {
-                sheet.lists.get(name).is_some_and(|it| filter.admits_list(it))
+                metadata.lists.get(name).is_some_and(|it| filter.admits_list(it))
             })
     }
 }
 
 impl Selection {
-    fn rank(&self, sheet: &Sheet, sessions: usize) -> impl Ord + use<> {
-        let seats = sheet
+    fn rank(&self, metadata: &SdkMetadata, sessions: usize) -> impl Ord + use<> {
+        let seats = metadata
             .players
             .as_ref()
             .filter(|_| !self.is_distributed)
             .map(|it| it.as_counter().available());
         let by_priority =
             self.priorities.iter().map(|Priority { is_list, name, is_descending }| {
-                let list = || sheet.lists.get(name).map(List::as_counter);
-                let counter = if *is_list { list() } else { sheet.counters.get(name).copied() };
+                let list = || metadata.lists.get(name).map(List::as_counter);
+                let counter = if *is_list { list() } else { metadata.counters.get(name).copied() };
                 let room =
                     counter.map(|it| if *is_descending { -it.available() } else { it.available() });
                 (room.is_none(), room)
@@ -148,7 +149,7 @@ impl Core {
             let fitting = self.fleets_named_by(selector).filter(|Fleet { spec, key, .. }| {
                 spec.is_open_to(namespace)
                     && self.index.fleet(*key).current.empty() == 0
-                    && selector.admits(&spec.labels, &spec.probe.first_sheet())
+                    && selector.admits(&spec.labels, &spec.probe.first_metadata())
             });
             let is_full =
                 |fleet: &Fleet| fleet.is_failing() || self.coming_slots(fleet.key, 1) == 0;
@@ -214,12 +215,13 @@ impl Core {
         hosts.chunk_by(|one, other| one.0 == other.0).find_map(|equals| {
             let mut matches = equals.iter().flat_map(|(_, labels, servers)| {
                 servers.iter().copied().filter(|key| {
-                    selector.admits(labels, self.server(*key).sheet())
+                    selector.admits(labels, self.server(*key).metadata())
                         && self.is_node_adopted(self.launched(*key).node)
                 })
             });
             let rank = |key: &ServerKey| {
-                selection.rank(self.server(*key).sheet(), self.index.occupancy(*key).sessions.len())
+                selection
+                    .rank(self.server(*key).metadata(), self.index.occupancy(*key).sessions.len())
             };
             if is_ordered || allocated { matches.min_by_key(rank) } else { matches.next() }
         })

@@ -105,7 +105,7 @@ pub struct Launched {
     #[serde(default, skip_serializing_if = "is_default")]
     pub host: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub rental: Option<Box<Rental>>,
+    pub rental: Option<Box<ProviderServer>>,
     /// From when its SDK server is first heard.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sdk: Option<Box<SdkState>>,
@@ -183,7 +183,7 @@ impl Launched {
 
 /// What a provider has said of a hosted server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rental {
+pub struct ProviderServer {
     /// The provider's own id for it.
     pub handle: String,
     /// The one that players are given is first.
@@ -203,7 +203,8 @@ pub struct Silence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Registration {
-    pub listing: Listing,
+    #[serde(rename = "listing")]
+    pub details: RegistrationDetails,
     pub last_seen: Moment,
     #[serde(default, skip_serializing_if = "is_default")]
     pub expired: bool,
@@ -215,7 +216,7 @@ pub struct Registration {
 /// What a registered server says of itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Listing {
+pub struct RegistrationDetails {
     pub land_type: Text,
     pub region: Text,
     /// The host, port and scheme that clients are given.

@@ -40,7 +40,7 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<Box<Group>>,
     pub status: SessionStatus,
-    pub place: Place,
+    pub place: SessionPlace,
     /// The server that it has or had, or the failed launch that failed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub server_id: Option<Text>,
@@ -64,7 +64,7 @@ impl Session {
 
     pub fn server(&self) -> Option<ServerKey> {
         match self.place {
-            Place::Owner(server) | Place::Guest(server) => Some(server),
+            SessionPlace::Owner(server) | SessionPlace::Guest(server) => Some(server),
             _ => None,
         }
     }
@@ -81,7 +81,7 @@ impl Session {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Place {
+pub enum SessionPlace {
     /// Waits for any source of its build and region to have room.
     Queued,
     /// Waits for a server that this fleet is starting, or can start.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Sheet};
+use super::{MetadataEdit, SdkMetadata};
 use crate::{Health, Labels, Port, Seconds, Text, Timestamp};
 
 /// Above the most that an SDK server keeps for a node that is away.
@@ -14,7 +14,8 @@ pub const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SdkState {
-    pub sheet: Arc<Sheet>,
+    #[serde(rename = "sheet")]
+    pub metadata: Arc<SdkMetadata>,
     /// The number of the last call that took effect.
     pub heard: u64,
     /// How many sessions the server has been given.
@@ -30,7 +31,7 @@ pub struct Reservation {
 
 /// Named as in Agones.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
+pub enum GameServerState {
     Scheduled,
     Ready,
     Reserved,
@@ -42,33 +43,33 @@ pub enum Stage {
 /// A server as its game is shown it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Portrait {
+pub struct GameServerSnapshot {
     pub name: Text,
     pub namespace: Option<Text>,
     pub created_at: Timestamp,
     pub address: String,
     pub ports: Vec<Port>,
     pub health: Health,
-    pub stage: Stage,
+    pub stage: GameServerState,
     pub state: SdkState,
-    /// Its fleet's labels and its sessions' metadata, which the sheet overrides.
-    pub defaults: Marks,
+    /// Its fleet's labels and its sessions' metadata, which the metadata overrides.
+    pub defaults: LabelsAndAnnotations,
     /// What nothing overrides.
-    pub facts: Marks,
+    pub facts: LabelsAndAnnotations,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Marks {
+pub struct LabelsAndAnnotations {
     pub labels: Labels,
     pub annotations: Labels,
 }
 
-impl Portrait {
+impl GameServerSnapshot {
     /// `own` with everything else that its labels and annotations show.
-    pub fn complete(&self, own: &Sheet) -> Sheet {
+    pub fn complete(&self, own: &SdkMetadata) -> SdkMetadata {
         let layered = |layers: [&Labels; 3]| layers.into_iter().flat_map(Labels::clone).collect();
-        let Portrait { defaults, facts, .. } = self;
-        Sheet {
+        let GameServerSnapshot { defaults, facts, .. } = self;
+        SdkMetadata {
             labels: layered([&defaults.labels, &own.labels, &facts.labels]),
             annotations: layered([&defaults.annotations, &own.annotations, &facts.annotations]),
             ..own.clone()
@@ -86,7 +87,7 @@ pub enum Call {
     Shutdown,
     /// No health ping came in time.
     Unhealthy,
-    Edit(Edit),
+    Edit(MetadataEdit),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,17 +102,18 @@ pub struct NumberedCall {
 /// Each one is answered, after every call that was made before it came.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Question {
+pub struct SdkRequest {
     /// In the first, where the connection crosses a network.
     pub secret: Option<String>,
-    pub portrait: Option<Arc<Portrait>>,
+    #[serde(rename = "portrait")]
+    pub snapshot: Option<Arc<GameServerSnapshot>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Tidings {
+pub struct SdkReport {
     /// In the first: what it was last shown, for a store that has lost that.
-    pub remembered: Option<Arc<Portrait>>,
+    pub remembered: Option<Arc<GameServerSnapshot>>,
     pub calls: Vec<NumberedCall>,
     pub is_answer: bool,
 }

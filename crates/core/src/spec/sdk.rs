@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FleetSpec, Invalid, PortRange, ProbeKind, ProbeSpec};
-use crate::sdk::{Edit, List, MAX_SHEET_BYTES, PLAYERS, Sheet, check_key};
+use crate::sdk::{List, MAX_METADATA_BYTES, MetadataEdit, PLAYERS, SdkMetadata, check_key};
 use crate::{Seconds, scalar};
 
 /// For gRPC, for REST, and for the node.
@@ -69,19 +69,19 @@ impl ProbeSpec {
             || self.lists.contains_key(PLAYERS)
     }
 
-    pub(crate) fn first_sheet(&self) -> Sheet {
-        Sheet {
+    pub(crate) fn first_metadata(&self) -> SdkMetadata {
+        SdkMetadata {
             annotations: self.annotations.clone(),
             counters: self.counters.clone(),
             lists: self.lists.clone(),
             players: self.players.map(|it| List::with_capacity(it.initial_capacity.into())),
-            ..Sheet::default()
+            ..SdkMetadata::default()
         }
     }
 
     /// What a server is launched with, and keeps.
     pub(super) fn sdk_settings(&self) -> Option<impl PartialEq> {
-        self.is_sdk().then(|| (self.health.unwrap_or_default(), self.first_sheet()))
+        self.is_sdk().then(|| (self.health.unwrap_or_default(), self.first_metadata()))
     }
 }
 
@@ -120,7 +120,7 @@ impl FleetSpec {
         let is_count = (1..=1_000_000).contains(&health.failure_threshold);
         Invalid::unless(is_count, "probe.health.failureThreshold", "must be from 1 to 1000000")?;
         self.validate_sdk_ports()?;
-        probe.validate_sheet()
+        probe.validate_metadata()
     }
 
     fn validate_sdk_ports(&self) -> Result<(), Invalid> {
@@ -161,31 +161,39 @@ impl FleetSpec {
 }
 
 impl ProbeSpec {
-    fn validate_sheet(&self) -> Result<(), Invalid> {
-        let sheet = self.first_sheet();
+    fn validate_metadata(&self) -> Result<(), Invalid> {
+        let metadata = self.first_metadata();
         let is_small = self.counters.len() + self.lists.len() <= MAX_DECLARED
-            && sheet.bytes() <= MAX_SHEET_BYTES;
+            && metadata.bytes() <= MAX_METADATA_BYTES;
         let limit = format!(
             "may declare {MAX_DECLARED} counters and lists, and {} KiB of text",
-            MAX_SHEET_BYTES / 1024
+            MAX_METADATA_BYTES / 1024
         );
         Invalid::unless(is_small, "probe", &limit)?;
         let counters = self.counters.iter().map(|(name, it)| {
             let (capacity, count) = (Some(it.capacity), Some(it.count));
-            ("counters", name, Edit::Counter { name: name.clone(), capacity, count, difference: 0 })
+            (
+                "counters",
+                name,
+                MetadataEdit::Counter { name: name.clone(), capacity, count, difference: 0 },
+            )
         });
         let lists = self.lists.iter().map(|(name, it)| {
             (
                 "lists",
                 name,
-                Edit::List { name: name.clone(), capacity: None, values: Some(it.values.clone()) },
+                MetadataEdit::List {
+                    name: name.clone(),
+                    capacity: None,
+                    values: Some(it.values.clone()),
+                },
             )
         });
         for (kind, name, edit) in counters.chain(lists) {
             let field = format!("probe.{kind}.{name}");
             crate::text::check_id(name).map_err(Invalid::at(&field))?;
             let unfit = |problem: String| Invalid::new(&field, format!("does not fit: {problem}"));
-            if sheet.edited(&edit).map_err(|it| unfit(it.to_string()))? != sheet {
+            if metadata.edited(&edit).map_err(|it| unfit(it.to_string()))? != metadata {
                 return Err(unfit("it has a value twice".into()));
             }
         }

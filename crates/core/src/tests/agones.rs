@@ -1,14 +1,14 @@
 //! The SDK's calls, and allocation by selectors.
 
 use super::prelude::*;
-use crate::sdk::{Call, Edit, NumberedCall, Stage, Tidings};
+use crate::sdk::{Call, GameServerState, MetadataEdit, NumberedCall, SdkReport};
 
 fn fleet(fields: Value) -> Value {
     merged(json!({"probe": {"type": "agones", "counters": {"rooms": {"capacity": 5}}}}), fields)
 }
 
-fn rooms(difference: i64) -> Edit {
-    Edit::Counter { name: "rooms".into(), capacity: None, count: None, difference }
+fn rooms(difference: i64) -> MetadataEdit {
+    MetadataEdit::Counter { name: "rooms".into(), capacity: None, count: None, difference }
 }
 
 fn asking(allocated: &[bool]) -> AllocateMatching {
@@ -20,9 +20,9 @@ fn asking(allocated: &[bool]) -> AllocateMatching {
     }
 }
 
-impl Yard {
-    fn with_games(fields: Value) -> (Yard, Vec<ServerKey>) {
-        let mut yard = Yard::new();
+impl Harness {
+    fn with_games(fields: Value) -> (Harness, Vec<ServerKey>) {
+        let mut yard = Harness::new();
         yard.apply(fleet(fields));
         let games = yard.ready_all();
         (yard, games)
@@ -35,26 +35,30 @@ impl Yard {
     }
 
     /// As an SDK server that has been shown everything would send them.
-    pub fn tidings(&self, server: ServerKey, calls: impl IntoIterator<Item = Call>) -> Observation {
+    pub fn sdk_report(
+        &self,
+        server: ServerKey,
+        calls: impl IntoIterator<Item = Call>,
+    ) -> Observation {
         let orders = &self.orders[&server];
-        let state = orders.portrait.as_ref().map(|it| it.state.clone()).unwrap_or_default();
+        let state = orders.snapshot.as_ref().map(|it| it.state.clone()).unwrap_or_default();
         let calls = (state.heard + 1..).zip(calls).map(|(number, call)| NumberedCall {
             number,
             turn: state.turn,
             call,
         });
-        Observation::Told {
-            tidings: Tidings { calls: calls.collect(), ..Tidings::default() },
+        Observation::Sdk {
+            report: SdkReport { calls: calls.collect(), ..SdkReport::default() },
             check: orders.check,
         }
     }
 
     fn call(&mut self, server: ServerKey, calls: impl IntoIterator<Item = Call>) {
-        self.report(server, self.tidings(server, calls));
+        self.report(server, self.sdk_report(server, calls));
     }
 
-    fn stage_of(&self, server: ServerKey) -> Stage {
-        self.orders[&server].portrait.as_ref().unwrap().stage
+    fn stage_of(&self, server: ServerKey) -> GameServerState {
+        self.orders[&server].snapshot.as_ref().unwrap().stage
     }
 
     fn pick(&mut self, request: AllocateMatching) -> Option<ServerKey> {
@@ -66,11 +70,14 @@ impl Yard {
 #[test]
 fn a_late_ready_or_reserve_does_not_end_the_next_match() {
     for call in [Call::Ready, Call::Reserve(span(5.0))] {
-        let (mut yard, games) = Yard::with_games(json!({"minReplicas": 1}));
-        let late = yard.tidings(games[0], [call]);
+        let (mut yard, games) = Harness::with_games(json!({"minReplicas": 1}));
+        let late = yard.sdk_report(games[0], [call]);
         yard.allocate("next");
         yard.report(games[0], late);
-        assert_eq!((yard.status("next"), yard.stage_of(games[0])), (Active, Stage::Allocated));
+        assert_eq!(
+            (yard.status("next"), yard.stage_of(games[0])),
+            (Active, GameServerState::Allocated)
+        );
         yard.call(games[0], [Call::Ready]);
         assert_eq!(yard.outcome("next"), (Deallocated, ReasonCode::ServerReady));
     }
@@ -78,19 +85,19 @@ fn a_late_ready_or_reserve_does_not_end_the_next_match() {
 
 #[test]
 fn calls_that_are_sent_again_take_effect_once_and_a_backlog_is_not_overtaken() {
-    let (mut yard, games) = Yard::with_games(json!({"minReplicas": 1, "maxReplicas": 1}));
+    let (mut yard, games) = Harness::with_games(json!({"minReplicas": 1, "maxReplicas": 1}));
     yard.allocate("first");
     yard.allocate("waiting");
-    let backlog = yard.tidings(games[0], [Call::Ready, Call::Edit(rooms(2)), Call::Allocate]);
+    let backlog = yard.sdk_report(games[0], [Call::Ready, Call::Edit(rooms(2)), Call::Allocate]);
     yard.report(games[0], backlog.clone());
     yard.run_without_effect(Report { server: games[0], observation: backlog });
     assert_eq!((yard.status("first"), yard.status("waiting")), (Deallocated, Requested));
-    assert_eq!(yard.core.server(games[0]).sheet().counters["rooms"].count, 2);
+    assert_eq!(yard.core.server(games[0]).metadata().counters["rooms"].count, 2);
 }
 
 #[test]
 fn scale_down_loses_to_a_game_that_takes_itself_into_use() {
-    let (mut yard, games) = Yard::with_games(json!({"minReplicas": 3}));
+    let (mut yard, games) = Harness::with_games(json!({"minReplicas": 3}));
     yard.apply(fleet(json!({"scaleDownZeroSeconds": 0})));
     assert_eq!(yard.stopping(), []);
     yard.call(games[0], [Call::Allocate]);
@@ -105,7 +112,7 @@ fn scale_down_loses_to_a_game_that_takes_itself_into_use() {
 #[test]
 fn an_end_before_ready_is_a_failed_launch() {
     for call in [Call::Shutdown, Call::Unhealthy] {
-        let mut yard = Yard::new();
+        let mut yard = Harness::new();
         yard.apply(fleet(json!({"minReplicas": 1})));
         yard.call(yard.launching()[0], [call]);
         assert_eq!(yard.fleet().launch_failures, 1);
@@ -114,7 +121,7 @@ fn an_end_before_ready_is_a_failed_launch() {
 
 #[test]
 fn a_server_that_was_allocated_often_goes_with_its_last_session() {
-    let (mut yard, games) = Yard::with_games(json!({"minReplicas": 1}));
+    let (mut yard, games) = Harness::with_games(json!({"minReplicas": 1}));
     let keyed = |id: usize| AllocateMatching {
         idempotency_key: Some(id.to_string().into()),
         ..asking(&[true, false])
@@ -130,7 +137,7 @@ fn a_server_that_was_allocated_often_goes_with_its_last_session() {
 #[test]
 fn priorities_order_servers_by_the_room_that_is_left() {
     for (is_descending, expected) in [(false, 1), (true, 2)] {
-        let (mut yard, games) = Yard::with_games(json!({"minReplicas": 3}));
+        let (mut yard, games) = Harness::with_games(json!({"minReplicas": 3}));
         games
             .iter()
             .zip([2, 4, 1])
@@ -145,7 +152,7 @@ fn priorities_order_servers_by_the_room_that_is_left() {
 #[test]
 fn packed_fills_a_host_and_distributed_takes_turns() {
     for (is_distributed, expected) in [(false, 2), (true, 1)] {
-        let (mut yard, games) = Yard::with_games(json!({"minReplicas": 4}));
+        let (mut yard, games) = Harness::with_games(json!({"minReplicas": 4}));
         for (game, host) in games.iter().zip(["a", "b", "a", "b"]) {
             yard.report(*game, Observation::Located { host: host.into(), rental: None });
         }
@@ -158,7 +165,7 @@ fn packed_fills_a_host_and_distributed_takes_turns() {
 
 #[test]
 fn an_outdated_server_is_selected_only_while_no_new_one_matches() {
-    let (mut yard, old) = Yard::with_games(json!({"minReplicas": 1}));
+    let (mut yard, old) = Harness::with_games(json!({"minReplicas": 1}));
     yard.pick(asking(&[false]));
     yard.apply(fleet(json!({"minReplicas": 1, "probe": {"type": "agones"}})));
     assert_eq!(yard.pick(asking(&[true, false])), Some(old[0]));
@@ -168,23 +175,23 @@ fn an_outdated_server_is_selected_only_while_no_new_one_matches() {
 
 #[test]
 fn counter_changes_go_with_their_session() {
-    let (mut yard, games) = Yard::with_games(json!({"minReplicas": 1}));
-    let missing = Edit::AddValue { name: "maps".into(), value: "x".into() };
+    let (mut yard, games) = Harness::with_games(json!({"minReplicas": 1}));
+    let missing = MetadataEdit::AddValue { name: "maps".into(), value: "x".into() };
     let request = |edits| AllocateMatching { edits, ..asking(&[false]) };
     assert!(yard.run_without_effect(request(vec![rooms(1), missing])).is_err());
     yard.stage(request(vec![rooms(1)])).unwrap();
     yard.fail_commit(false);
     yard.pick(request(vec![rooms(9)]));
-    assert_eq!(yard.core.server(games[0]).sheet().counters["rooms"].count, 5);
+    assert_eq!(yard.core.server(games[0]).metadata().counters["rooms"].count, 5);
 }
 
 #[test]
 fn a_counter_named_players_drives_scaling() {
     let probe = json!({"type": "agones", "counters": {"players": {"capacity": 10}}});
-    let (mut yard, games) = Yard::with_games(json!({"minReplicas": 1, "probe": probe}));
+    let (mut yard, games) = Harness::with_games(json!({"minReplicas": 1, "probe": probe}));
     yard.call(
         games[0],
-        [Call::Edit(Edit::Counter {
+        [Call::Edit(MetadataEdit::Counter {
             name: "players".into(),
             capacity: None,
             count: Some(8),
@@ -200,7 +207,7 @@ fn any_mix_of_late_calls_and_allocations_keeps_the_invariants() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
         let fields = json!({"buffer": 2, "maxReplicas": 4, "scaleDownZeroSeconds": 2, "sessionsPerServer": 1 + seed % 2});
-        let (mut yard, _) = Yard::with_games(fields.clone());
+        let (mut yard, _) = Harness::with_games(fields.clone());
         let mut on_the_way = Vec::new();
         for step in 0..120 {
             let calls = [
@@ -213,7 +220,7 @@ fn any_mix_of_late_calls_and_allocations_keeps_the_invariants() {
             ];
             match (random.u8(..10), random.choice(yard.orders.keys().copied())) {
                 (0..3, Some(game)) => {
-                    on_the_way.push((game, yard.tidings(game, random.choice(calls))))
+                    on_the_way.push((game, yard.sdk_report(game, random.choice(calls))))
                 }
                 (3 | 4, _) => on_the_way.drain(..).for_each(|(game, told)| yard.report(game, told)),
                 (5, _) => _ = yard.pick(asking(&[random.bool()])),

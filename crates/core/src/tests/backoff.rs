@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 /// Lets time pass until a launch is ordered, and says how long that took.
-fn wait_for_launch(yard: &mut Yard) -> i64 {
+fn wait_for_launch(yard: &mut Harness) -> i64 {
     let start = yard.now;
     while yard.launching().is_empty() {
         yard.now = yard.core.next_deadline().unwrap();
@@ -12,21 +12,21 @@ fn wait_for_launch(yard: &mut Yard) -> i64 {
     yard.now.since(start).millis()
 }
 
-fn fail_launches(yard: &mut Yard, times: usize) {
+fn fail_launches(yard: &mut Harness, times: usize) {
     for _ in 0..times {
         wait_for_launch(yard);
         yard.crash(yard.launching()[0]);
     }
 }
 
-fn refuse_for_good(yard: &mut Yard) {
+fn refuse_for_good(yard: &mut Harness) {
     let why = "./server could not be run".into();
     yard.report(yard.launching()[0], Observation::Refused { why, permanent: true });
 }
 
 #[test]
 fn retries_go_one_at_a_time_ever_slower_until_one_succeeds() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 3}));
     fail_launches(&mut yard, 3);
     for delay in [500, 1000, 2000, 4000, 8000, 10_000, 10_000] {
@@ -42,7 +42,7 @@ fn retries_go_one_at_a_time_ever_slower_until_one_succeeds() {
 
 #[test]
 fn a_new_definition_is_tried_at_once() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 2}));
     fail_launches(&mut yard, 5);
     yard.apply(json!({"minReplicas": 2}));
@@ -53,7 +53,7 @@ fn a_new_definition_is_tried_at_once() {
 
 #[test]
 fn a_server_that_is_not_ready_in_time_is_a_failed_launch() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 1, "provisionTimeoutSeconds": 5}));
     yard.fail_polls(yard.launching()[0], 4);
     yard.advance(4.999);
@@ -65,7 +65,7 @@ fn a_server_that_is_not_ready_in_time_is_a_failed_launch() {
 
 #[test]
 fn the_third_failure_fails_the_session_and_a_new_one_gets_one_more_attempt() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.allocate("a");
     fail_launches(&mut yard, 2);
     assert_eq!(yard.status("a"), Provisioning);
@@ -85,7 +85,7 @@ fn the_third_failure_fails_the_session_and_a_new_one_gets_one_more_attempt() {
 
 #[test]
 fn a_failure_that_no_retry_can_mend_fails_every_waiting_session_at_once() {
-    let mut yard = Yard::warm(json!({"maxReplicas": 1}));
+    let mut yard = Harness::warm(json!({"maxReplicas": 1}));
     assert_eq!(["a", "b"].map(|id| yard.allocate(id)), [Provisioning, Requested]);
     refuse_for_good(&mut yard);
     for id in ["a", "b"] {
@@ -96,7 +96,7 @@ fn a_failure_that_no_retry_can_mend_fails_every_waiting_session_at_once() {
 
 #[test]
 fn sessions_that_wait_for_a_full_fleet_outlast_a_failing_one() {
-    let mut yard = Yard::warm(json!({"maxReplicas": 1}));
+    let mut yard = Harness::warm(json!({"maxReplicas": 1}));
     yard.allocate("playing");
     yard.obey();
     yard.apply(json!({"name": "bad", "buildId": "arena", "maxReplicas": 1}));
@@ -108,7 +108,7 @@ fn sessions_that_wait_for_a_full_fleet_outlast_a_failing_one() {
 
 #[test]
 fn sessions_overflow_past_a_failing_fleet_until_it_recovers() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.apply(json!({"name": "spare", "buildId": "arena", "priority": 1, "minReplicas": 2}));
     yard.obey();
     yard.allocate("a");
@@ -124,7 +124,7 @@ fn sessions_overflow_past_a_failing_fleet_until_it_recovers() {
 
 #[test]
 fn an_exit_right_after_readiness_only_pauses_launches() {
-    let mut yard = Yard::warm(json!({"minReplicas": 2}));
+    let mut yard = Harness::warm(json!({"minReplicas": 2}));
     yard.ready().into_iter().for_each(|server| yard.crash(server));
     assert_eq!((yard.fleet().launch_failures, yard.conditions("arena")), (0, vec![]));
     assert_eq!((wait_for_launch(&mut yard), yard.launching().len()), (500, 2));
@@ -134,7 +134,7 @@ fn an_exit_right_after_readiness_only_pauses_launches() {
 
 #[test]
 fn a_session_with_metadata_does_not_relaunch_a_dying_server_in_a_tight_loop() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.run(request_with_metadata("a")).unwrap();
     yard.count(yard.launching()[0], 0);
     yard.crash(yard.server_of("a"));
@@ -143,7 +143,7 @@ fn a_session_with_metadata_does_not_relaunch_a_dying_server_in_a_tight_loop() {
 
 #[test]
 fn servers_that_are_never_free_fail_their_session_instead_of_filling_the_range() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({}));
     yard.allocate("a");
     for _ in 0..20 {
@@ -156,7 +156,7 @@ fn servers_that_are_never_free_fail_their_session_instead_of_filling_the_range()
 
 #[test]
 fn servers_that_keep_dying_after_readiness_back_off_and_show() {
-    let mut yard = Yard::warm(json!({"buffer": 1}));
+    let mut yard = Harness::warm(json!({"buffer": 1}));
     for delay in [0.5, 1.0, 2.0] {
         assert_eq!(yard.conditions("arena"), []);
         yard.crash(yard.ready()[0]);

@@ -2,8 +2,8 @@
 
 use super::prelude::*;
 
-fn joined() -> (Yard, NodeKey) {
-    let mut yard = Yard::new();
+fn joined() -> (Harness, NodeKey) {
+    let mut yard = Harness::new();
     let cluster = yard.join_cluster(yard.node).unwrap().node;
     yard.run(Adopt { node: cluster, running: Vec::new() });
     (yard, cluster)

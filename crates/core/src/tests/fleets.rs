@@ -3,7 +3,7 @@
 use super::invariants::check_matches_store;
 use super::prelude::*;
 
-fn preview(yard: &mut Yard, fields: Value) -> (Outcome, usize, usize, usize) {
+fn preview(yard: &mut Harness, fields: Value) -> (Outcome, usize, usize, usize) {
     let apply = Apply { node: yard.node, fleets: vec![spec(fields)] };
     let preview = yard.core.preview(apply).unwrap().remove(0);
     check_matches_store(&yard.core, yard.stored_live());
@@ -13,7 +13,7 @@ fn preview(yard: &mut Yard, fields: Value) -> (Outcome, usize, usize, usize) {
 
 #[test]
 fn a_file_is_applied_whole_or_not_at_all() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     for second in [json!({}), json!({"name": "B"}), json!({"name": "b", "node": "nowhere"})] {
         let fleets = vec![spec(json!({})), spec(second)];
         assert!(yard.run_without_effect(Apply { node: yard.node, fleets }).is_err());
@@ -24,8 +24,8 @@ fn a_file_is_applied_whole_or_not_at_all() {
 
 #[test]
 fn a_fleet_from_a_start_file_is_applied_only_when_the_file_changed() {
-    let mut yard = Yard::new();
-    let start_with = |yard: &mut Yard, priority: i32| {
+    let mut yard = Harness::new();
+    let start_with = |yard: &mut Harness, priority: i32| {
         yard.restart_and_adopt(Seconds::ZERO);
         let fleets = vec![spec(json!({"priority": priority}))];
         yard.run(ApplyFiles(Apply { node: yard.node, fleets })).unwrap();
@@ -43,7 +43,7 @@ fn a_fleet_from_a_start_file_is_applied_only_when_the_file_changed() {
 fn a_dry_run_says_what_would_start_drain_and_stop() {
     use Outcome::*;
     let fields = json!({"minReplicas": 3});
-    let mut yard = Yard::warm(fields.clone());
+    let mut yard = Harness::warm(fields.clone());
     yard.allocate("a");
     yard.advance(10.0);
     for (change, expected) in [
@@ -61,7 +61,7 @@ fn a_dry_run_says_what_would_start_drain_and_stop() {
 
 #[test]
 fn a_dry_run_loses_no_wake_up() {
-    let yard = Yard::warm(json!({"minReplicas": 1}));
+    let yard = Harness::warm(json!({"minReplicas": 1}));
     let mut core = Core::new(Settings::default());
     core.reload(yard.stored_live());
     core.preview(Apply { node: yard.node, fleets: vec![spec(json!({"name": "b"}))] }).unwrap();
@@ -70,7 +70,7 @@ fn a_dry_run_loses_no_wake_up() {
 
 #[test]
 fn a_drained_server_is_replaced_and_finishes_its_match() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "sessionsPerServer": 5}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "sessionsPerServer": 5}));
     yard.allocate("a");
     let server = yard.server_of("a");
     yard.drain(server, false);
@@ -89,7 +89,7 @@ fn a_drained_server_is_replaced_and_finishes_its_match() {
 
 #[test]
 fn unknown_names_are_not_found() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     let drained = yard.run_without_effect(DrainServer { server_id: "x".into(), force: true });
     let deleted = yard.run_without_effect(DeleteFleet { name: "x".into(), force: true });
     assert_eq!((drained, deleted), (Err(Refusal::no_server("x")), Err(Refusal::no_fleet("x"))));
@@ -97,7 +97,7 @@ fn unknown_names_are_not_found() {
 
 #[test]
 fn a_deleted_fleet_lets_matches_finish_and_frees_its_name_but_not_its_ports() {
-    let mut yard = Yard::warm(json!({"minReplicas": 2}));
+    let mut yard = Harness::warm(json!({"minReplicas": 2}));
     yard.allocate("a");
     yard.delete("arena", false);
     yard.obey();
@@ -114,7 +114,7 @@ fn a_deleted_fleet_lets_matches_finish_and_frees_its_name_but_not_its_ports() {
 
 #[test]
 fn the_waiting_sessions_of_a_deleted_fleet_overflow_or_fail() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.apply(json!({"name": "spare", "buildId": "arena", "priority": 1, "maxReplicas": 1}));
     yard.allocate("a");
     yard.allocate("b");
@@ -127,7 +127,7 @@ fn the_waiting_sessions_of_a_deleted_fleet_overflow_or_fail() {
 
 #[test]
 fn a_session_that_loses_its_server_after_the_fleet_was_deleted_fails_at_once() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.run(request_with_metadata("a")).unwrap();
     yard.delete("arena", false);
     yard.crash(yard.server_of("a"));

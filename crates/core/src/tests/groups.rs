@@ -2,8 +2,8 @@
 
 use super::prelude::*;
 
-fn with_registered(servers: impl IntoIterator<Item = Register>) -> Yard {
-    let mut yard = Yard::new();
+fn with_registered(servers: impl IntoIterator<Item = Register>) -> Harness {
+    let mut yard = Harness::new();
     servers.into_iter().for_each(|server| yard.run(server).unwrap());
     yard
 }
@@ -13,7 +13,7 @@ fn seating(id: &str, seats: u32, players: Option<u32>) -> Register {
 }
 
 /// The id of the server that the group is given.
-fn place(yard: &mut Yard, group: AllocateGroup) -> Option<String> {
+fn place(yard: &mut Harness, group: AllocateGroup) -> Option<String> {
     match yard.run(group) {
         Ok(assignment) => Some(assignment.server_id.to_string()),
         Err(Refusal::NoRoom(_)) => None,
@@ -21,7 +21,7 @@ fn place(yard: &mut Yard, group: AllocateGroup) -> Option<String> {
     }
 }
 
-fn fits(yard: &mut Yard, id: &str, size: u32) -> bool {
+fn fits(yard: &mut Harness, id: &str, size: u32) -> bool {
     place(yard, group(id, size)).is_some()
 }
 
@@ -61,7 +61,7 @@ fn a_fleet_fills_in_its_template() {
         (json!(template), "wss://eu.example.com/7000/"),
         (json!(null), "ws://192.0.2.1:7000/game/arena"),
     ] {
-        let mut yard = Yard::warm(json!({"minReplicas": 1, "connectUrl": url}));
+        let mut yard = Harness::warm(json!({"minReplicas": 1, "connectUrl": url}));
         let given = yard.run(group("g", 1)).unwrap();
         assert_eq!(given.connect_url, format!("{start}?landId={}", given.land_id));
     }
@@ -124,7 +124,7 @@ fn players_who_arrived_are_not_counted_twice() {
 
 #[test]
 fn walk_ins_are_not_taken_for_a_new_group_for_a_minute_or_until_they_leave() {
-    let releases: [fn(&mut Yard); 2] =
+    let releases: [fn(&mut Harness); 2] =
         [|yard| yard.advance(0.001), |yard| yard.run(seating("r", 10, Some(0))).unwrap()];
     for release in releases {
         let mut yard = with_registered([seating("r", 10, Some(6))]);
@@ -158,8 +158,8 @@ fn the_region_is_a_preference_and_defaults_to_the_rest_of_the_key() {
         let busy = Register { region: "us".into(), ..seating("us", 4, Some(1)) };
         let mut yard = with_registered([listing("eu"), busy]);
         let region = region.map(String::from);
-        let wish = AllocateGroup { queue_key: key.into(), region, ..group("g", size) };
-        let given = yard.run(wish).unwrap();
+        let request = AllocateGroup { queue_key: key.into(), region, ..group("g", size) };
+        let given = yard.run(request).unwrap();
         assert_eq!((&*given.server_id, &*given.region), (server, server), "{key}");
     }
 }
@@ -190,7 +190,7 @@ fn every_constraint_must_equal_a_label() {
 
 #[test]
 fn a_refused_group_starts_one_server_which_waits_for_its_retry() {
-    let mut yard = Yard::warm(json!({"maxPlayers": 4, "scaleDownZeroSeconds": 0}));
+    let mut yard = Harness::warm(json!({"maxPlayers": 4, "scaleDownZeroSeconds": 0}));
     assert!(!fits(&mut yard, "too-large", 5) && yard.launching().is_empty());
     assert!(!fits(&mut yard, "g", 4) && !fits(&mut yard, "g", 4));
     assert!(!fits(&mut yard, "never-returns", 4));
@@ -205,7 +205,8 @@ fn a_refused_group_starts_one_server_which_waits_for_its_retry() {
 
 #[test]
 fn a_fleet_fills_a_used_server_before_it_opens_another() {
-    let mut yard = Yard::warm(json!({"minReplicas": 2, "sessionsPerServer": 9, "maxPlayers": 6}));
+    let mut yard =
+        Harness::warm(json!({"minReplicas": 2, "sessionsPerServer": 9, "maxPlayers": 6}));
     let [a, b, c, d] = [("a", 3), ("b", 2), ("c", 2), ("d", 1)]
         .map(|(id, size)| place(&mut yard, group(id, size)).unwrap());
     assert!(a == b && b != c && d == a);
@@ -213,7 +214,8 @@ fn a_fleet_fills_a_used_server_before_it_opens_another() {
 
 #[test]
 fn an_assignment_lasts_an_hour_from_when_it_was_last_asked_for() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "sessionsPerServer": 2, "maxPlayers": 4}));
+    let mut yard =
+        Harness::warm(json!({"minReplicas": 1, "sessionsPerServer": 2, "maxPlayers": 4}));
     let first = yard.run(group("g", 4)).unwrap();
     assert_eq!(first.expires_at, Some(yard.now + span(3600.0)));
     yard.advance(3599.0);
@@ -229,7 +231,7 @@ fn an_assignment_lasts_an_hour_from_when_it_was_last_asked_for() {
 #[test]
 fn expiry_drains_an_owned_server_and_leaves_its_players_alone() {
     let mut yard =
-        Yard::warm(json!({"minReplicas": 1, "updateStrategy": {"drainTimeoutSeconds": 5}}));
+        Harness::warm(json!({"minReplicas": 1, "updateStrategy": {"drainTimeoutSeconds": 5}}));
     let land = yard.run(group("g", 4)).unwrap().land_id;
     let server = yard.server_of(&land);
     yard.count(server, 4);
@@ -245,7 +247,7 @@ fn expiry_drains_an_owned_server_and_leaves_its_players_alone() {
 #[test]
 fn without_a_count_assignments_do_not_expire() {
     for first_probe in ["port", "http"] {
-        let mut yard = Yard::warm(json!({"minReplicas": 1, "probe": {"type": first_probe}}));
+        let mut yard = Harness::warm(json!({"minReplicas": 1, "probe": {"type": first_probe}}));
         let given = yard.run(group("g", 4)).unwrap();
         assert_eq!(given.expires_at.is_none(), first_probe == "port");
         yard.apply(json!({"minReplicas": 1, "probe": {"type": "port"}}));
@@ -256,10 +258,10 @@ fn without_a_count_assignments_do_not_expire() {
 
 #[test]
 fn a_preferred_region_that_has_no_server_starts_one_for_the_next_group() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({}));
     yard.run(Register { region: "us".into(), ..listing("far") }).unwrap();
-    let region = |yard: &mut Yard, id| {
+    let region = |yard: &mut Harness, id| {
         yard.run(AllocateGroup { queue_key: "arena:eu".into(), ..group(id, 1) }).unwrap().region
     };
     assert_eq!([region(&mut yard, "a"), region(&mut yard, "b")].concat(), "usus");
@@ -270,7 +272,7 @@ fn a_preferred_region_that_has_no_server_starts_one_for_the_next_group() {
 
 #[test]
 fn without_max_players_a_burst_of_groups_is_sized_by_reported_seats() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "sessionsPerServer": 10}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "sessionsPerServer": 10}));
     yard.poll(yard.ready()[0], Poll::Answered(Some(Count { players: 10, seats: Some(10) })));
     (0..20).for_each(|n| assert!(yard.run(group(&n.to_string(), 5)).is_err()));
     assert_eq!(yard.launching().len(), 10);

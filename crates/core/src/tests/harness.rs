@@ -7,7 +7,7 @@ use super::prelude::*;
 
 pub type Records = BTreeMap<RecordKey, Record>;
 
-pub struct Yard {
+pub struct Harness {
     pub core: Core,
     pub now: Timestamp,
     /// The first node.
@@ -20,13 +20,13 @@ pub struct Yard {
     entropy: u64,
 }
 
-impl Yard {
-    pub fn new() -> Yard {
-        Yard::with(Settings::default(), node("main"))
+impl Harness {
+    pub fn new() -> Harness {
+        Harness::with(Settings::default(), node("main"))
     }
 
-    pub fn with(settings: Settings, config: NodeConfig) -> Yard {
-        let mut yard = Yard {
+    pub fn with(settings: Settings, config: NodeConfig) -> Harness {
+        let mut yard = Harness {
             core: Core::new(settings),
             now: Timestamp(1_700_000_000_000),
             node: NodeKey(0),

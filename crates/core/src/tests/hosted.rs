@@ -2,14 +2,14 @@
 
 use super::prelude::*;
 
-fn at_provider(fields: Value) -> Yard {
-    let mut yard = Yard::new();
+fn at_provider(fields: Value) -> Harness {
+    let mut yard = Harness::new();
     yard.apply(hosted("v1", fields));
     yard.drive_provider();
     yard
 }
 
-fn refuse(yard: &mut Yard, server: ServerKey) {
+fn refuse(yard: &mut Harness, server: ServerKey) {
     yard.report(server, Observation::Refused { why: "no capacity".into(), permanent: false });
 }
 
@@ -41,7 +41,7 @@ fn a_rollout_leaves_a_starting_server_to_its_session() {
 
 #[test]
 fn a_fleet_that_moves_to_a_provider_rents_nothing_to_replace_its_servers() {
-    let mut yard = Yard::warm(json!({"sessionsPerServer": 3, "minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"sessionsPerServer": 3, "minReplicas": 1}));
     yard.allocate("a");
     yard.apply(hosted("v1", json!({})));
     yard.drive_provider();

@@ -29,7 +29,7 @@ pub fn check_step(before: &Records, core: &Core) {
     }
     for session in core.sessions.values() {
         assert!(session.status != Active || session.server().is_some(), "{session:?}");
-        if let Place::Owner(server) = session.place {
+        if let SessionPlace::Owner(server) = session.place {
             // Only an Agones allocation can ask to join one.
             let may_be_joined = core.server(server).sdk().is_some();
             let rivals =
@@ -81,7 +81,8 @@ fn check_waiting(session: &Session, core: &Core) {
             && server.drain.is_none()
             && fleet.deleted_at.is_none()
             && [it.node, fleet.node].iter().all(|node| core.is_node_adopted(*node));
-        let is_wanted = [Place::Queued, Place::Promised(it.fleet)].contains(&session.place)
+        let is_wanted = [SessionPlace::Queued, SessionPlace::Promised(it.fleet)]
+            .contains(&session.place)
             && core.spec_of(it).serves(&session.build, &session.region)
             && fleet.spec.is_open_to(session.namespace.as_deref());
         let is_overlooked = is_free && is_wanted && sessions_on(core, server.key).next().is_none();
@@ -98,7 +99,7 @@ fn check_session_step(old: &Session, new: &Session, core: &Core) {
         let unasked = matches!(code, Some(NotNeeded | Drained | Unreachable | ProvisionTimeout));
         assert!(!unasked && new.status != Failed, "a match was cut short: {new:?}");
     }
-    if let Place::Owner(key) = old.place
+    if let SessionPlace::Owner(key) = old.place
         && new.place != old.place
         && let Some(server) = core.find_server(key)
         && new.reason.as_ref().is_none_or(|it| it.code != ServerReady)
@@ -136,10 +137,10 @@ fn check_seating(session: &Session, core: &Core) {
                 spec.max_players.or(it.seats),
             )
         }
-        Origin::Registered(Registration { listing, expired, .. }) => {
-            assert!(!expired && !listing.draining, "{server:?} took a session");
-            assert_eq!((&listing.land_type, &listing.region), (&session.build, &session.region));
-            (listing.max_sessions, listing.max_players)
+        Origin::Registered(Registration { details, expired, .. }) => {
+            assert!(!expired && !details.draining, "{server:?} took a session");
+            assert_eq!((&details.land_type, &details.region), (&session.build, &session.region));
+            (details.max_sessions, details.max_players)
         }
     };
     assert!(sessions_on(core, key).count() as u32 <= most_sessions.unwrap_or(u32::MAX));
@@ -176,7 +177,7 @@ fn check_stop(old: &Server, new: &Server, core: &Core) {
 }
 
 fn was_owned(server: &Server, core: &Core) -> bool {
-    sessions_on(core, server.key).any(|session| session.place == Place::Owner(server.key))
+    sessions_on(core, server.key).any(|session| session.place == SessionPlace::Owner(server.key))
 }
 
 fn check_launch(server: &Server, core: &Core) {

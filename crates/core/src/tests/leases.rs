@@ -3,14 +3,14 @@
 use super::prelude::*;
 
 /// The first node is `main`.
-fn two_nodes() -> (Yard, NodeKey) {
+fn two_nodes() -> (Harness, NodeKey) {
     let mut yard =
-        Yard::with(Settings { lease: Some(span(5.0)), ..Settings::default() }, node("main"));
+        Harness::with(Settings { lease: Some(span(5.0)), ..Settings::default() }, node("main"));
     let second = yard.start_node(node("second"));
     (yard, second)
 }
 
-impl Yard {
+impl Harness {
     fn lease_of(&self, node: NodeKey) -> LeaseKey {
         self.core.lease_on(node).unwrap().key
     }
@@ -69,12 +69,13 @@ fn the_cluster_has_one_driver_and_a_former_ones_reports_are_refused() {
     let (mut yard, second) = two_nodes();
     let first = yard.join_cluster(yard.node).unwrap();
     assert_eq!(yard.join_cluster(second), None);
-    assert_eq!(yard.run(Bearing(Pass::Lease(first.key), Tick)), Ok(()));
+    assert_eq!(yard.run(Authorized(Authority::Lease(first.key), Tick)), Ok(()));
     yard.outlive_the_others(second);
     assert_eq!(yard.join_cluster(yard.node), None, "it must come back itself first");
     assert_eq!(yard.join_cluster(second).unwrap().node, first.node);
     yard.run_without_effect(Renew(vec![first.key]));
-    let late = Bearing(Pass::Lease(first.key), Adopt { node: first.node, running: Vec::new() });
+    let late =
+        Authorized(Authority::Lease(first.key), Adopt { node: first.node, running: Vec::new() });
     assert!(yard.run_without_effect(late).is_err());
 }
 

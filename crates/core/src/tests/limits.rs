@@ -5,7 +5,7 @@ use crate::ConditionKind::*;
 
 #[test]
 fn a_server_gets_the_lowest_ports_that_no_fleet_holds() {
-    let mut yard = Yard::warm(json!({"minReplicas": 3}));
+    let mut yard = Harness::warm(json!({"minReplicas": 3}));
     yard.drain(yard.ready()[1], true);
     assert_eq!(yard.ports(), [7000, 7001, 7002, 7003]);
     yard.obey();
@@ -16,7 +16,7 @@ fn a_server_gets_the_lowest_ports_that_no_fleet_holds() {
 #[test]
 fn port_ranges_include_both_ends() {
     for (start, end) in [(1, 1), (62, 66), (127, 128), (65_533, 65_535)] {
-        let yard = Yard::warm(json!({"buffer": 9, "portRange": {"start": start, "end": end}}));
+        let yard = Harness::warm(json!({"buffer": 9, "portRange": {"start": start, "end": end}}));
         assert_eq!(yard.ports(), Vec::from_iter(start..=end));
         assert_eq!(yard.conditions("arena"), [PortsExhausted]);
     }
@@ -24,7 +24,7 @@ fn port_ranges_include_both_ends() {
 
 #[test]
 fn each_node_has_its_own_ports() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.start_node(node("second"));
     yard.apply(json!({"name": "b", "node": "second", "minReplicas": 1}));
     assert_eq!(yard.ports(), [7000, 7000]);
@@ -32,7 +32,7 @@ fn each_node_has_its_own_ports() {
 
 #[test]
 fn a_taken_port_is_set_aside_for_a_minute_and_is_no_failed_launch() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 2, "portRange": {"start": 7000, "end": 7001}}));
     yard.report(yard.launching()[0], Observation::PortTaken(7000));
     yard.obey();
@@ -49,7 +49,8 @@ fn a_stopping_server_counts_against_every_limit_until_it_is_gone() {
         (json!({"portRange": {"start": 9, "end": 9}}), None, PortsExhausted),
         (json!({}), Some(1), NodeFull),
     ] {
-        let mut yard = Yard::with(Settings::default(), NodeConfig { max_servers, ..node("main") });
+        let mut yard =
+            Harness::with(Settings::default(), NodeConfig { max_servers, ..node("main") });
         yard.apply(fields);
         yard.allocate("a");
         yard.obey();
@@ -65,7 +66,7 @@ fn a_stopping_server_counts_against_every_limit_until_it_is_gone() {
 #[test]
 fn max_servers_counts_all_fleets() {
     let config = NodeConfig { max_servers: Some(3), ..node("main") };
-    let mut yard = Yard::with(Settings::default(), config);
+    let mut yard = Harness::with(Settings::default(), config);
     yard.apply(json!({"name": "b", "minReplicas": 2}));
     yard.apply(json!({"minReplicas": 2}));
     assert_eq!((yard.fleet().replicas, yard.conditions("arena")), (1, vec![NodeFull]));
@@ -76,7 +77,8 @@ fn max_servers_counts_all_fleets() {
 
 #[test]
 fn under_max_starting_waiting_sessions_go_first_and_in_order() {
-    let mut yard = Yard::with(Settings::default(), NodeConfig { max_starting: 1, ..node("main") });
+    let mut yard =
+        Harness::with(Settings::default(), NodeConfig { max_starting: 1, ..node("main") });
     yard.apply(json!({"name": "warm", "buffer": 3}));
     yard.apply(json!({}));
     yard.apply(json!({"name": "late"}));
@@ -92,7 +94,7 @@ fn under_max_starting_waiting_sessions_go_first_and_in_order() {
 
 #[test]
 fn the_first_fleet_that_can_make_room_is_used_and_a_full_one_overflows() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     for (name, priority, buffer) in [("last", 1, 1), ("b", 0, 0), ("a", 0, 0), ("first", -1, 0)] {
         yard.apply(json!({
             "name": name, "buildId": "arena", "priority": priority, "buffer": buffer,
@@ -110,7 +112,7 @@ fn the_first_fleet_that_can_make_room_is_used_and_a_full_one_overflows() {
 
 #[test]
 fn a_session_overflows_when_its_fleet_loses_the_room_that_it_promised() {
-    let mut yard = Yard::warm(json!({"portRange": {"start": 9, "end": 9}}));
+    let mut yard = Harness::warm(json!({"portRange": {"start": 9, "end": 9}}));
     yard.apply(json!({"name": "spare", "buildId": "arena", "priority": 1}));
     yard.allocate("a");
     yard.report(yard.launching()[0], Observation::PortTaken(9));
@@ -120,7 +122,8 @@ fn a_session_overflows_when_its_fleet_loses_the_room_that_it_promised() {
 
 #[test]
 fn spare_launches_that_hang_give_way_to_a_waiting_session() {
-    let mut yard = Yard::with(Settings::default(), NodeConfig { max_starting: 2, ..node("main") });
+    let mut yard =
+        Harness::with(Settings::default(), NodeConfig { max_starting: 2, ..node("main") });
     yard.apply(json!({"name": "hung", "buffer": 9}));
     yard.apply(json!({}));
     yard.allocate("a");

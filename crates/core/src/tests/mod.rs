@@ -1,4 +1,4 @@
-//! The contract, rule by rule. Every test goes through [`harness::Yard`], which checks the
+//! The contract, rule by rule. Every test goes through [`harness::Harness`], which checks the
 //! invariants after each command.
 
 mod agones;
@@ -24,7 +24,7 @@ mod validation;
 mod prelude {
     pub use serde_json::{Value, json};
 
-    pub use super::harness::Yard;
+    pub use super::harness::Harness;
     pub use super::shorthand::*;
     pub use crate::SessionStatus::*;
     pub use crate::command::*;

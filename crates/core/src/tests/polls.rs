@@ -3,8 +3,8 @@
 use super::prelude::*;
 
 /// One server that no rule needs, whose check has just been ordered.
-fn being_checked() -> (Yard, ServerKey, Option<u64>) {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "sessionsPerServer": 2}));
+fn being_checked() -> (Harness, ServerKey, Option<u64>) {
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "sessionsPerServer": 2}));
     yard.apply(json!({"sessionsPerServer": 2}));
     yard.advance(60.0);
     let server = yard.ready()[0];
@@ -28,7 +28,7 @@ fn only_a_zero_that_bears_the_check_stops_a_server() {
 
 #[test]
 fn a_session_a_player_or_a_new_rule_overtakes_the_check() {
-    let events: [fn(&mut Yard); 4] = [
+    let events: [fn(&mut Harness); 4] = [
         |yard| assert_eq!(yard.allocate("a"), Active),
         |yard| assert_eq!((yard.allocate("a"), yard.deallocate("a")), (Active, Deallocating)),
         |yard| yard.count(yard.ready()[0], 1),
@@ -45,7 +45,7 @@ fn a_session_a_player_or_a_new_rule_overtakes_the_check() {
 #[test]
 fn the_last_count_stands_for_offering_until_the_third_failed_poll() {
     for (failures, status) in [(2, Active), (3, Provisioning)] {
-        let mut yard = Yard::warm(json!({"minReplicas": 1}));
+        let mut yard = Harness::warm(json!({"minReplicas": 1}));
         let server = yard.ready()[0];
         yard.fail_polls(server, 2);
         yard.count(server, 0);
@@ -60,7 +60,7 @@ fn the_last_count_stands_for_offering_until_the_third_failed_poll() {
 #[test]
 fn five_minutes_of_silence_stop_only_a_server_that_was_unused() {
     for (session, players, stopped) in [(false, 0, 1), (true, 0, 0), (false, 1, 0)] {
-        let mut yard = Yard::warm(json!({"minReplicas": 1, "maxReplicas": 1}));
+        let mut yard = Harness::warm(json!({"minReplicas": 1, "maxReplicas": 1}));
         let server = yard.ready()[0];
         if session {
             yard.allocate("a");
@@ -76,7 +76,7 @@ fn five_minutes_of_silence_stop_only_a_server_that_was_unused() {
 
 #[test]
 fn a_session_without_players_ends_after_a_check() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "emptySessionSeconds": 30}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "emptySessionSeconds": 30}));
     yard.advance(100.0);
     yard.allocate("a");
     let server = yard.server_of("a");
@@ -96,7 +96,7 @@ fn a_session_without_players_ends_after_a_check() {
 
 #[test]
 fn silence_is_not_emptiness() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "emptySessionSeconds": 30}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "emptySessionSeconds": 30}));
     yard.allocate("a");
     let server = yard.server_of("a");
     yard.fail_polls(server, 3);
@@ -110,7 +110,7 @@ fn silence_is_not_emptiness() {
 fn a_poll_is_news_exactly_when_it_changes_a_record() {
     let seats = |seats| Poll::Answered(Some(Count { players: 1, seats: Some(seats) }));
     let failed = || Poll::Failed("timeout".into());
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 1}));
     let server = yard.launching()[0];
     for poll in [failed(), counted(0), counted(1), seats(8), seats(0), failed(), failed(), seats(0)]

@@ -8,13 +8,13 @@ fn stray(probe: &str, port: u16) -> Launch {
     Launch::new("arena-lost".into(), spec, vec![port])
 }
 
-fn adopt(yard: &mut Yard, running: Vec<Launch>) {
+fn adopt(yard: &mut Harness, running: Vec<Launch>) {
     yard.run(Adopt { node: yard.node, running });
 }
 
 #[test]
 fn a_fleet_is_neither_offered_nor_planned_until_it_is_adopted() {
-    let mut yard = Yard::warm(json!({"minReplicas": 3}));
+    let mut yard = Harness::warm(json!({"minReplicas": 3}));
     yard.allocate("died");
     yard.restart(span(5.0));
     assert_eq!(yard.allocate("a"), Requested);
@@ -27,7 +27,7 @@ fn a_fleet_is_neither_offered_nor_planned_until_it_is_adopted() {
 
 #[test]
 fn a_retry_that_fell_due_during_the_downtime_waits_for_adoption() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 1}));
     yard.crash(yard.launching()[0]);
     yard.restart(span(5.0));
@@ -38,7 +38,7 @@ fn a_retry_that_fell_due_during_the_downtime_waits_for_adoption() {
 
 #[test]
 fn servers_that_a_fleet_left_on_another_node_wait_for_that_nodes_adoption() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.start_node(node("second"));
     yard.apply(json!({"minReplicas": 1, "node": "second"}));
     yard.restart(Seconds::ZERO);
@@ -49,7 +49,7 @@ fn servers_that_a_fleet_left_on_another_node_wait_for_that_nodes_adoption() {
 
 #[test]
 fn a_stray_is_never_offered_and_is_stopped_only_when_it_counts_zero() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     adopt(&mut yard, vec![stray("http", 7000)]);
     let server = yard.ready()[0];
     assert_eq!((yard.allocate("a"), yard.ports()), (Provisioning, vec![7000, 7001]));
@@ -66,7 +66,7 @@ fn a_stray_is_never_offered_and_is_stopped_only_when_it_counts_zero() {
 
 #[test]
 fn a_stray_without_a_count_goes_only_by_force() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     adopt(&mut yard, vec![stray("port", 7000)]);
     let server = yard.ready()[0];
     yard.count(server, 0);
@@ -78,7 +78,7 @@ fn a_stray_without_a_count_goes_only_by_force() {
 
 #[test]
 fn a_stray_takes_its_port_from_a_record_that_is_not_running() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 1}));
     yard.restart(Seconds::ZERO);
     adopt(&mut yard, vec![stray("http", 7000)]);
@@ -88,8 +88,8 @@ fn a_stray_takes_its_port_from_a_record_that_is_not_running() {
 
 #[test]
 fn downtime_counts_toward_no_silence_ttl_or_emptiness_deadline() {
-    type Case = (f64, fn(&mut Yard), fn(&Yard) -> bool);
-    let is_checked = |yard: &Yard| yard.orders.values().any(|orders| orders.check.is_some());
+    type Case = (f64, fn(&mut Harness), fn(&Harness) -> bool);
+    let is_checked = |yard: &Harness| yard.orders.values().any(|orders| orders.check.is_some());
     let cases: [Case; 4] = [
         (300.0, |yard| yard.fail_polls(yard.ready()[0], 3), |yard| !yard.stopping().is_empty()),
         (60.0, |yard| _ = yard.apply(json!({})), is_checked),
@@ -102,7 +102,7 @@ fn downtime_counts_toward_no_silence_ttl_or_emptiness_deadline() {
     ];
     for (period, begin, has_happened) in cases {
         let mut yard =
-            Yard::warm(json!({"minReplicas": 1, "maxReplicas": 1, "emptySessionSeconds": 30}));
+            Harness::warm(json!({"minReplicas": 1, "maxReplicas": 1, "emptySessionSeconds": 30}));
         begin(&mut yard);
         yard.advance(10.0);
         yard.restart_and_adopt(span(100_000.0));
@@ -116,7 +116,7 @@ fn downtime_counts_toward_no_silence_ttl_or_emptiness_deadline() {
 #[test]
 fn a_failed_commit_leaves_no_trace_unless_it_landed() {
     for landed in [false, true] {
-        let mut yard = Yard::warm(json!({"buffer": 1}));
+        let mut yard = Harness::warm(json!({"buffer": 1}));
         yard.stage(request("a")).unwrap();
         yard.stage(DeleteFleet { name: "arena".into(), force: false }).unwrap();
         yard.fail_commit(landed);
@@ -126,8 +126,8 @@ fn a_failed_commit_leaves_no_trace_unless_it_landed() {
 
 #[test]
 fn a_reload_takes_a_history_in_which_keys_mean_other_things() {
-    let mut yard = Yard::warm(json!({"minReplicas": 2}));
-    let mut other = Yard::warm(json!({"minReplicas": 2, "portRange": {"start": 1, "end": 9}}));
+    let mut yard = Harness::warm(json!({"minReplicas": 2}));
+    let mut other = Harness::warm(json!({"minReplicas": 2, "portRange": {"start": 1, "end": 9}}));
     yard.allocate("a");
     other.allocate("b");
     yard.core.reload(other.stored_live());

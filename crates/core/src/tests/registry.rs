@@ -2,13 +2,13 @@
 
 use super::prelude::*;
 
-fn view(yard: &Yard, id: &str) -> ServerView {
+fn view(yard: &Harness, id: &str) -> ServerView {
     yard.core.server_views(id).remove(0)
 }
 
 #[test]
 fn a_registration_is_keyed_on_id_and_land_type_and_removed_by_id() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     for land_type in ["arena", "lobby", "arena"] {
         yard.run(Register { land_type: land_type.into(), ..listing("r") }).unwrap();
     }
@@ -24,7 +24,7 @@ fn a_registration_is_keyed_on_id_and_land_type_and_removed_by_id() {
 
 #[test]
 fn a_bad_registration_names_its_field() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     for (bad, field) in [
         (listing(""), "`serverId`"),
         (Register { land_type: "".into(), ..listing("r") }, "`landType`"),
@@ -41,14 +41,14 @@ fn a_bad_registration_names_its_field() {
 
 #[test]
 fn a_launched_server_cannot_also_register() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     let id = yard.orders[&yard.ready()[0]].launch.server_id.clone();
     assert!(matches!(yard.run_without_effect(listing(&id)), Err(Refusal::Conflict(_))));
 }
 
 #[test]
 fn an_unchanged_heartbeat_shows_at_once_and_is_written_within_a_second() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.run(listing("r")).unwrap();
     for flush in [false, true] {
         yard.advance(89.999);
@@ -69,7 +69,7 @@ fn an_unchanged_heartbeat_shows_at_once_and_is_written_within_a_second() {
 
 #[test]
 fn a_heartbeat_survives_a_failed_commit() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.run(listing("r")).unwrap();
     yard.advance(80.0);
     yard.run(listing("r")).unwrap();
@@ -82,7 +82,7 @@ fn a_heartbeat_survives_a_failed_commit() {
 
 #[test]
 fn an_expired_server_is_not_offered_until_its_next_heartbeat() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.run(listing("r")).unwrap();
     yard.advance(89.999);
     assert_eq!(yard.allocate("a"), Active);
@@ -96,7 +96,8 @@ fn an_expired_server_is_not_offered_until_its_next_heartbeat() {
 
 #[test]
 fn dead_registrations_fill_the_limit_until_they_are_purged() {
-    let mut yard = Yard::with(Settings { max_registrations: 1, ..Settings::default() }, node("n"));
+    let mut yard =
+        Harness::with(Settings { max_registrations: 1, ..Settings::default() }, node("n"));
     yard.run(listing("r")).unwrap();
     assert_eq!(yard.run(listing("r")), Ok(()));
     yard.allocate("a");
@@ -111,7 +112,7 @@ fn dead_registrations_fill_the_limit_until_they_are_purged() {
 
 #[test]
 fn a_server_can_drain_itself_and_an_admins_drain_outlasts_heartbeats() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.run(Register { draining: true, ..listing("r") }).unwrap();
     assert_eq!(yard.allocate("a"), Requested);
     yard.run(listing("r")).unwrap();
@@ -126,7 +127,7 @@ fn a_server_can_drain_itself_and_an_admins_drain_outlasts_heartbeats() {
 
 #[test]
 fn a_heartbeat_revives_no_session() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.run(listing("r")).unwrap();
     yard.allocate("a");
     yard.deallocate("a");
@@ -136,7 +137,7 @@ fn a_heartbeat_revives_no_session() {
 
 #[test]
 fn a_session_that_waits_for_a_launch_takes_a_server_that_registers_meanwhile() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     yard.apply(json!({}));
     assert_eq!(yard.allocate("a"), Provisioning);
     yard.run(listing("r")).unwrap();
@@ -145,7 +146,7 @@ fn a_session_that_waits_for_a_launch_takes_a_server_that_registers_meanwhile() {
 
 #[test]
 fn no_land_type_is_offered_at_an_address_that_the_server_has_left() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     let lobby = |port| Register { land_type: "lobby".into(), port, ..listing("r") };
     for register in [listing("r"), lobby(8080), lobby(9090)] {
         yard.run(register).unwrap();

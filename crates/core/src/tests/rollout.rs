@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 
 use super::prelude::*;
 
-fn rolling(fields: Value) -> Yard {
-    let mut yard = Yard::warm(fields.clone());
+fn rolling(fields: Value) -> Harness {
+    let mut yard = Harness::warm(fields.clone());
     yard.apply(running("v2", &fields));
     yard.obey_except_launches();
     yard
 }
 
-fn count_running(yard: &Yard, program: &str) -> usize {
+fn count_running(yard: &Harness, program: &str) -> usize {
     yard.programs().into_iter().filter(|it| *it == program).count()
 }
 
@@ -29,7 +29,7 @@ fn only_a_change_in_what_runs_makes_servers_outdated() {
         (json!({"buffer": 3, "maxReplicas": 9, "sessionsPerServer": 2, "priority": 1}), false),
         (json!({"labels": {"a": "b"}, "portRange": {"start": 1, "end": 5}}), false),
     ] {
-        let mut yard = Yard::warm(json!({"minReplicas": 1}));
+        let mut yard = Harness::warm(json!({"minReplicas": 1}));
         yard.start_node(node("second"));
         let server = yard.ready()[0];
         yard.apply(merged(json!({"minReplicas": 1}), change.clone()));
@@ -77,7 +77,7 @@ fn outdated_servers_take_sessions_only_while_no_new_one_has_room() {
 
 #[test]
 fn outdated_servers_serve_their_own_build_for_as_long_as_they_last() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.apply(json!({"minReplicas": 1, "buildId": "next"}));
     let next = yard.run(Allocate { build: "next".into(), ..request("next") }).unwrap();
     assert_eq!(next.state.session.status, Provisioning);
@@ -90,7 +90,7 @@ fn outdated_servers_serve_their_own_build_for_as_long_as_they_last() {
 
 #[test]
 fn an_outdated_server_that_is_still_starting_is_stopped_at_once() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.allocate("a");
     let old = yard.launching();
     yard.apply(running("v2", &json!({})));
@@ -135,7 +135,7 @@ fn at_the_maximum_servers_are_replaced_one_by_one() {
 fn the_room_that_a_rollout_made_goes_to_its_own_replacement() {
     let range = json!({"start": 1, "end": 2});
     let fields = json!({"minReplicas": 2, "portRange": range});
-    let mut yard = Yard::warm(json!({"name": "rival"}));
+    let mut yard = Harness::warm(json!({"name": "rival"}));
     yard.apply(fields.clone());
     yard.obey();
     yard.apply(json!({"name": "rival", "minReplicas": 1, "portRange": range}));
@@ -156,7 +156,7 @@ fn a_rollout_goes_on_when_a_lower_maximum_takes_the_room_that_it_made() {
 #[test]
 fn a_percentage_buffer_is_replaced_whole_while_old_matches_go_on() {
     let fields = json!({"buffer": "50%"});
-    let mut yard = Yard::warm(fields.clone());
+    let mut yard = Harness::warm(fields.clone());
     for id in ["a", "b", "c", "d"] {
         yard.allocate(id);
     }
@@ -169,7 +169,7 @@ fn a_percentage_buffer_is_replaced_whole_while_old_matches_go_on() {
 #[test]
 fn going_back_ends_the_draining() {
     let fields = json!({"minReplicas": 2});
-    let mut yard = Yard::warm(fields.clone());
+    let mut yard = Harness::warm(fields.clone());
     let old = yard.ready();
     for program in ["v2", "v3", "v1"] {
         yard.apply(running(program, &fields));
@@ -182,7 +182,7 @@ fn going_back_ends_the_draining() {
 fn an_occupied_server_is_stopped_only_by_a_drain_timeout() {
     for (timeout, left) in [(json!(null), 2), (json!(100), 0)] {
         let fields = json!({"minReplicas": 2, "updateStrategy": {"drainTimeoutSeconds": timeout}});
-        let mut yard = Yard::warm(fields.clone());
+        let mut yard = Harness::warm(fields.clone());
         yard.allocate("a");
         yard.count(yard.ready()[1], 1);
         yard.advance(500.0);
@@ -198,7 +198,7 @@ fn an_occupied_server_is_stopped_only_by_a_drain_timeout() {
 }
 
 /// Each round the oldest match ends and another begins. Launches take two rounds.
-fn play_round(yard: &mut Yard, matches: &mut VecDeque<String>, round: usize) {
+fn play_round(yard: &mut Harness, matches: &mut VecDeque<String>, round: usize) {
     yard.deallocate(&matches.pop_front().unwrap());
     yard.obey_except_launches();
     matches.push_back(format!("round-{round}"));
@@ -221,7 +221,7 @@ fn a_rollout_at_seventy_percent_occupancy_finishes_under_steady_allocation() {
             json!({"maxReplicas": 10}),
         ] {
             let fields = merged(rules, json!({"sessionsPerServer": sessions_per_server}));
-            let mut yard = Yard::warm(fields.clone());
+            let mut yard = Harness::warm(fields.clone());
             let playing = 7 * sessions_per_server;
             let mut matches: VecDeque<_> = (0..playing).map(|n| n.to_string()).collect();
             matches.iter().for_each(|id| _ = yard.allocate(id));
@@ -238,7 +238,7 @@ fn a_rollout_at_seventy_percent_occupancy_finishes_under_steady_allocation() {
 #[test]
 fn a_shared_server_that_would_never_empty_is_replaced() {
     let fields = json!({"sessionsPerServer": 10});
-    let mut yard = Yard::warm(fields.clone());
+    let mut yard = Harness::warm(fields.clone());
     let mut matches = VecDeque::from(["a", "b", "c"].map(String::from));
     matches.iter().for_each(|id| _ = yard.allocate(id));
     yard.obey();

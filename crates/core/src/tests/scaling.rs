@@ -21,7 +21,7 @@ fn a_fleet_runs_the_fewest_servers_that_satisfy_every_rule() {
         (json!({"sessionsPerServer": 4, "buffer": 1}), 4, 2),
     ] {
         for in_a_burst in [true, false] {
-            let mut yard = Yard::warm(fields.clone());
+            let mut yard = Harness::warm(fields.clone());
             for session in 0..sessions {
                 yard.allocate(&session.to_string());
                 if !in_a_burst {
@@ -38,7 +38,7 @@ fn a_fleet_runs_the_fewest_servers_that_satisfy_every_rule() {
 
 #[test]
 fn a_launch_gives_its_reason() {
-    let mut yard = Yard::warm(json!({"buffer": 2}));
+    let mut yard = Harness::warm(json!({"buffer": 2}));
     yard.allocate("a");
     assert_eq!(yard.messages(EventKind::ServerStarted)[2], "started: 2 free wanted, 1 left");
 }
@@ -53,7 +53,7 @@ fn hot_servers_earn_room_for_players_once() {
         (2, vec![8, 7], 3),
         (2, vec![8, 10], 4),
     ] {
-        let mut yard = Yard::warm(json!({"minReplicas": minimum, "maxPlayers": 10}));
+        let mut yard = Harness::warm(json!({"minReplicas": minimum, "maxPlayers": 10}));
         for (server, players) in yard.ready().into_iter().zip(&players) {
             yard.count(server, *players);
         }
@@ -68,7 +68,7 @@ fn hot_servers_earn_room_for_players_once() {
 #[test]
 fn the_probe_gives_the_seats_unless_the_fleet_does() {
     for (fields, launches) in [(json!({}), 1), (json!({"maxPlayers": 100}), 0)] {
-        let mut yard = Yard::warm(merged(fields, json!({"minReplicas": 1})));
+        let mut yard = Harness::warm(merged(fields, json!({"minReplicas": 1})));
         yard.poll(yard.ready()[0], Poll::Answered(Some(Count { players: 4, seats: Some(5) })));
         assert_eq!(yard.launching().len(), launches);
     }
@@ -76,7 +76,7 @@ fn the_probe_gives_the_seats_unless_the_fleet_does() {
 
 #[test]
 fn an_owned_server_is_never_overloaded() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "maxPlayers": 10}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "maxPlayers": 10}));
     yard.allocate("a");
     yard.count(yard.server_of("a"), 10);
     assert_eq!(yard.fleet().replicas, 1);
@@ -84,7 +84,7 @@ fn an_owned_server_is_never_overloaded() {
 
 #[test]
 fn a_server_with_players_is_not_free() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.count(yard.ready()[0], 1);
     assert_eq!(yard.allocate("a"), Provisioning);
 }
@@ -92,7 +92,7 @@ fn a_server_with_players_is_not_free() {
 #[test]
 fn a_server_that_nobody_needs_goes_after_the_window() {
     for probe in ["http", "port"] {
-        let mut yard = Yard::warm(json!({"probe": {"type": probe}, "sessionsPerServer": 2}));
+        let mut yard = Harness::warm(json!({"probe": {"type": probe}, "sessionsPerServer": 2}));
         yard.allocate("a");
         yard.obey();
         yard.advance(500.0);
@@ -108,7 +108,7 @@ fn a_server_that_nobody_needs_goes_after_the_window() {
 
 #[test]
 fn oscillating_load_stops_nothing_inside_the_window() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1, "maxPlayers": 10}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1, "maxPlayers": 10}));
     yard.count(yard.ready()[0], 9);
     yard.obey();
     for players in [0, 9, 0, 9, 0, 9, 0] {
@@ -126,7 +126,7 @@ fn oscillating_load_stops_nothing_inside_the_window() {
 
 #[test]
 fn a_lower_maximum_stops_only_empty_servers() {
-    let mut yard = Yard::warm(json!({"buffer": 3}));
+    let mut yard = Harness::warm(json!({"buffer": 3}));
     yard.allocate("a");
     yard.obey();
     yard.apply(json!({"buffer": 3, "maxReplicas": 0}));

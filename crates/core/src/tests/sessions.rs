@@ -4,7 +4,7 @@ use super::prelude::*;
 
 #[test]
 fn a_session_starts_a_server_and_is_over_only_when_the_server_is_gone() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     assert_eq!(yard.allocate("a"), Provisioning);
     let server = yard.launching()[0];
     yard.report(server, Observation::Launched);
@@ -25,7 +25,7 @@ fn a_session_starts_a_server_and_is_over_only_when_the_server_is_gone() {
 
 #[test]
 fn a_free_server_is_active_at_once_unless_metadata_must_reach_it() {
-    let mut yard = Yard::warm(json!({"buffer": 2}));
+    let mut yard = Harness::warm(json!({"buffer": 2}));
     assert_eq!(yard.allocate("plain"), Active);
     yard.run(request_with_metadata("a")).unwrap();
     assert_eq!(yard.status("a"), Provisioning);
@@ -45,7 +45,7 @@ fn a_free_server_is_active_at_once_unless_metadata_must_reach_it() {
 
 #[test]
 fn a_session_whose_server_dies_before_delivery_gets_another() {
-    let mut yard = Yard::warm(json!({"buffer": 2}));
+    let mut yard = Harness::warm(json!({"buffer": 2}));
     yard.run(request_with_metadata("a")).unwrap();
     let first = yard.server_of("a");
     yard.crash(first);
@@ -56,10 +56,10 @@ fn a_session_whose_server_dies_before_delivery_gets_another() {
 
 #[test]
 fn the_same_request_gets_the_same_answer_in_every_state() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     let first = yard.run(request("a")).unwrap();
     assert!(first.is_new);
-    let repeat = |yard: &mut Yard, status| {
+    let repeat = |yard: &mut Harness, status| {
         let again = yard.run_without_effect(request("a")).unwrap();
         assert_eq!((again.is_new, again.state.session.status), (false, status));
         assert_eq!(again.state.session.request_id, first.state.session.request_id);
@@ -82,7 +82,7 @@ fn the_same_request_gets_the_same_answer_in_every_state() {
 
 #[test]
 fn a_session_that_finished_in_this_batch_is_not_made_again() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.stage(request("a")).unwrap();
     yard.stage(Deallocate { session_id: "a".into() }).unwrap();
     assert_eq!(yard.stage(request("a")).unwrap().state.session.status, Deallocated);
@@ -90,7 +90,7 @@ fn a_session_that_finished_in_this_batch_is_not_made_again() {
 
 #[test]
 fn a_bad_request_names_the_field_and_what_is_known() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     for (bad, expected) in [
         (request(""), "`sessionId` must not be empty"),
         (request("a\n"), "`sessionId` must not contain control"),
@@ -111,7 +111,7 @@ fn a_bad_request_names_the_field_and_what_is_known() {
 
 #[test]
 fn without_capacity_sessions_are_served_in_order() {
-    let mut yard = Yard::warm(json!({"maxReplicas": 1}));
+    let mut yard = Harness::warm(json!({"maxReplicas": 1}));
     let ids = ["z", "y", "x"];
     assert_eq!(ids.map(|id| yard.allocate(id)), [Provisioning, Requested, Requested]);
     for (place, id) in ids.iter().enumerate() {
@@ -124,7 +124,7 @@ fn without_capacity_sessions_are_served_in_order() {
 
 #[test]
 fn a_session_fails_on_time_is_held_as_failed_and_is_forgotten_after_retention() {
-    let mut yard = Yard::warm(json!({"maxReplicas": 0, "provisionTimeoutSeconds": 10}));
+    let mut yard = Harness::warm(json!({"maxReplicas": 0, "provisionTimeoutSeconds": 10}));
     yard.apply(
         json!({"name": "b", "buildId": "arena", "maxReplicas": 0, "provisionTimeoutSeconds": 20}),
     );
@@ -149,7 +149,7 @@ fn a_session_fails_on_time_is_held_as_failed_and_is_forgotten_after_retention() 
 
 #[test]
 fn a_failed_session_stays_failed_until_its_server_is_gone() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.run(request_with_metadata("a")).unwrap();
     let server = yard.server_of("a");
     yard.advance(300.0);
@@ -162,7 +162,7 @@ fn a_failed_session_stays_failed_until_its_server_is_gone() {
 
 #[test]
 fn a_launch_that_never_becomes_ready_is_stopped_when_its_session_fails() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.allocate("a");
     let server = yard.launching()[0];
     yard.advance(300.0);
@@ -174,7 +174,7 @@ fn a_launch_that_never_becomes_ready_is_stopped_when_its_session_fails() {
 
 #[test]
 fn the_launch_for_a_deallocated_session_becomes_a_free_server() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     yard.allocate("a");
     assert_eq!((yard.deallocate("a"), yard.status("a")), (Deallocating, Deallocated));
     yard.obey();
@@ -189,7 +189,7 @@ fn an_exit_ends_the_session_with_its_status_however_it_is_reported() {
         vec![Ending(exit(3)), Gone(Some(exit(3)))],
         vec![Ending(exit(3)), Gone(None), Gone(None)],
     ] {
-        let mut yard = Yard::warm(json!({"minReplicas": 1}));
+        let mut yard = Harness::warm(json!({"minReplicas": 1}));
         yard.allocate("a");
         let server = yard.server_of("a");
         reports.into_iter().for_each(|report| yard.report(server, report));
@@ -201,7 +201,7 @@ fn an_exit_ends_the_session_with_its_status_however_it_is_reported() {
 
 #[test]
 fn reports_during_a_deallocation_revive_nothing() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.run(request_with_metadata("a")).unwrap();
     let server = yard.server_of("a");
     let delivered = Observation::Delivered(yard.orders[&server].undelivered.clone());
@@ -215,7 +215,7 @@ fn reports_during_a_deallocation_revive_nothing() {
 #[test]
 fn past_the_waiting_limit_only_sessions_that_need_not_wait_are_taken() {
     let settings = Settings { max_waiting_sessions: 2, ..Settings::default() };
-    let mut yard = Yard::with(settings, node("main"));
+    let mut yard = Harness::with(settings, node("main"));
     yard.apply(json!({"name": "warm", "minReplicas": 1}));
     yard.apply(json!({"maxReplicas": 1}));
     yard.obey();
@@ -230,7 +230,7 @@ fn past_the_waiting_limit_only_sessions_that_need_not_wait_are_taken() {
 
 #[test]
 fn a_shared_fleet_fills_its_fullest_server_and_keeps_it_afterwards() {
-    let mut yard = Yard::warm(json!({"sessionsPerServer": 2, "minReplicas": 2}));
+    let mut yard = Harness::warm(json!({"sessionsPerServer": 2, "minReplicas": 2}));
     assert_eq!(["a", "b", "c"].map(|id| yard.allocate(id)), [Active; 3]);
     let [a, b, c] = ["a", "b", "c"].map(|id| yard.server_of(id));
     assert!(a == b && b != c);
@@ -244,7 +244,7 @@ fn a_shared_fleet_fills_its_fullest_server_and_keeps_it_afterwards() {
 #[test]
 fn max_session_seconds_ends_each_session_on_its_own_clock() {
     let mut yard =
-        Yard::warm(json!({"sessionsPerServer": 3, "minReplicas": 1, "maxSessionSeconds": 100}));
+        Harness::warm(json!({"sessionsPerServer": 3, "minReplicas": 1, "maxSessionSeconds": 100}));
     yard.allocate("a");
     yard.count(yard.server_of("a"), 5);
     yard.advance(40.0);
@@ -261,7 +261,7 @@ fn max_session_seconds_ends_each_session_on_its_own_clock() {
 #[test]
 fn a_session_that_turned_active_before_an_older_one_still_ends_on_time() {
     let mut yard =
-        Yard::warm(json!({"sessionsPerServer": 3, "minReplicas": 1, "maxSessionSeconds": 100}));
+        Harness::warm(json!({"sessionsPerServer": 3, "minReplicas": 1, "maxSessionSeconds": 100}));
     yard.run(request_with_metadata("older")).unwrap();
     yard.allocate("newer");
     yard.advance(30.0);
@@ -272,7 +272,7 @@ fn a_session_that_turned_active_before_an_older_one_still_ends_on_time() {
 
 #[test]
 fn a_limit_that_is_already_exceeded_acts_as_soon_as_it_is_applied() {
-    let mut yard = Yard::warm(json!({"minReplicas": 1}));
+    let mut yard = Harness::warm(json!({"minReplicas": 1}));
     yard.allocate("a");
     yard.advance(200.0);
     yard.apply(json!({"minReplicas": 1, "maxSessionSeconds": 100}));

@@ -79,10 +79,10 @@ pub fn counted(players: u32) -> Poll {
     Poll::Answered(Some(Count { players, seats: None }))
 }
 
-impl Yard {
+impl Harness {
     /// A fleet whose launches have all succeeded.
-    pub fn warm(fields: Value) -> Yard {
-        let mut yard = Yard::new();
+    pub fn warm(fields: Value) -> Harness {
+        let mut yard = Harness::new();
         yard.apply(fields);
         yard.obey();
         yard

@@ -4,7 +4,7 @@ use super::prelude::*;
 
 #[test]
 fn a_bare_fleet_gets_the_documented_defaults() {
-    let mut yard = Yard::new();
+    let mut yard = Harness::new();
     let bare = serde_json::from_value(json!({"name": "arena", "process": {"command": ["x"]}}));
     yard.run(Apply { node: yard.node, fleets: vec![bare.unwrap()] }).unwrap();
     assert_eq!(
@@ -88,7 +88,7 @@ fn unknown_fields_and_wrong_types_do_not_parse() {
 
 #[test]
 fn a_server_gets_the_documented_environment_and_nothing_else() {
-    let yard = Yard::warm(json!({
+    let yard = Harness::warm(json!({
         "minReplicas": 1, "maxPlayers": 8, "env": {"MAP": "harbour"},
         "ports": [{"name": "query"}, {"name": "game"}], "probe": {"type": "a2s"},
     }));
@@ -110,7 +110,7 @@ fn a_server_gets_the_documented_environment_and_nothing_else() {
 
 #[test]
 fn a_node_that_could_not_serve_its_fleets_is_refused() {
-    let mut yard = Yard::warm(json!({}));
+    let mut yard = Harness::warm(json!({}));
     for (config, flag) in [
         (NodeConfig { public_address: None, ..node("main") }, "--public-address"),
         (NodeConfig { public_address: Some("0.0.0.0".into()), ..node("main") }, "--public-address"),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Page, Paging};
-use crate::index::Class;
+use crate::index::Usage;
 use crate::*;
 
 const MAX_SESSION_IDS_SHOWN: usize = 100;
@@ -65,7 +65,7 @@ pub struct ServerView {
     pub max_players: Option<u32>,
     /// What has been noted through the Agones SDK and allocations.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sdk: Option<Arc<sdk::Sheet>>,
+    pub sdk: Option<Arc<sdk::SdkMetadata>>,
     pub held_seats: u64,
     pub sessions: u32,
     /// The oldest hundred.
@@ -129,7 +129,7 @@ impl Core {
             labels: Labels::new(),
             players: None,
             max_players: None,
-            sdk: server.sdk().map(|state| state.sheet.clone()),
+            sdk: server.sdk().map(|state| state.metadata.clone()),
             held_seats: 0,
             sessions: 0,
             session_ids: Vec::new(),
@@ -144,7 +144,7 @@ impl Core {
     fn build_and_region<'a>(&'a self, server: &'a Server) -> (&'a str, &'a str) {
         match &server.origin {
             Origin::Launched(it) => (self.spec_of(it).build(), self.spec_of(it).region()),
-            Origin::Registered(it) => (&it.listing.land_type, &it.listing.region),
+            Origin::Registered(it) => (&it.details.land_type, &it.details.region),
         }
     }
 
@@ -173,12 +173,12 @@ impl Core {
                     ports,
                 }
             }
-            Origin::Registered(Registration { listing, .. }) => Address {
-                host: listing.host.to_string(),
-                port: listing.port,
+            Origin::Registered(Registration { details, .. }) => Address {
+                host: details.host.to_string(),
+                port: details.port,
                 ports: vec![Port {
                     name: "game".into(),
-                    port: listing.port,
+                    port: details.port,
                     protocol: Protocol::Tcp,
                 }],
             },
@@ -188,7 +188,7 @@ impl Core {
     pub(crate) fn labels<'a>(&'a self, server: &'a Server) -> &'a Labels {
         match &server.origin {
             Origin::Launched(launched) => &self.fleet(launched.fleet).spec.labels,
-            Origin::Registered(registration) => &registration.listing.labels,
+            Origin::Registered(registration) => &registration.details.labels,
         }
     }
 
@@ -222,7 +222,7 @@ impl Core {
             labels: self.labels(server).clone(),
             players: server.players,
             max_players: self.seats(server),
-            sdk: server.sdk().map(|state| state.sheet.clone()),
+            sdk: server.sdk().map(|state| state.metadata.clone()),
             held_seats: occupancy.held_seats,
             sessions: occupancy.sessions.len() as u32,
             session_ids: sessions.map(|session| session.id.clone()).collect(),
@@ -242,12 +242,12 @@ impl Core {
             }
             Origin::Launched(_) => {}
         }
-        match self.standing(server.key).class {
-            Class::Starting => ServerState::Starting,
-            Class::Empty { .. } => ServerState::Empty,
-            Class::Owned | Class::Calm | Class::Overloaded => ServerState::Occupied,
-            Class::Unreachable => ServerState::Unreachable,
-            Class::Stopping => ServerState::Stopping,
+        match self.classification(server.key).usage {
+            Usage::Starting => ServerState::Starting,
+            Usage::Empty { .. } => ServerState::Empty,
+            Usage::Owned | Usage::Calm | Usage::Overloaded => ServerState::Occupied,
+            Usage::Unreachable => ServerState::Unreachable,
+            Usage::Stopping => ServerState::Stopping,
         }
     }
 }

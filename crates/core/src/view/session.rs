@@ -79,7 +79,7 @@ impl Core {
     /// The server whose output says most about a session: its own, or the one that it waits for.
     pub fn server_with_logs_of(&self, session: &Session) -> Option<Text> {
         match session.place {
-            Place::Promised(fleet) => self.suspect_launch(fleet),
+            SessionPlace::Promised(fleet) => self.suspect_launch(fleet),
             _ => session.server_id.clone(),
         }
     }

@@ -37,7 +37,7 @@ pub(crate) fn spec_of(deployment: &Deployment) -> Result<FleetSpec, String> {
 
 #[cfg(test)]
 mod tests {
-    use matchyard_core::{Launch, Tenancy};
+    use matchyard_core::{Launch, ServerSessions};
     use serde_json::Value;
 
     use super::*;
@@ -62,7 +62,7 @@ mod tests {
             &group,
             &server,
             &read,
-            &Tenancy::vacant(&read.server_id),
+            &ServerSessions::vacant(&read.server_id),
             Some("matchyard"),
         )
         .unwrap();

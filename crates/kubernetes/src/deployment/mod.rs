@@ -29,16 +29,16 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// The core's side of the cluster.
 #[derive(Clone)]
-pub(crate) struct Door {
+pub(crate) struct ClusterDriver {
     pub cluster: Arc<Cluster>,
     pub control: Control,
     pub node: NodeKey,
 }
 
-impl Door {
+impl ClusterDriver {
     pub async fn control_deployments(&self) -> Infallible {
-        let tender = || Tender { door: self.clone(), applied: None, is_protected: false };
-        self.cluster.deployments.tend(|deployment| tender().run(deployment)).await
+        let reconciler = || Reconciler { driver: self.clone(), applied: None, is_protected: false };
+        self.cluster.deployments.reconcile_each(|deployment| reconciler().run(deployment)).await
     }
 
     /// Makes the fleet match the resource. Returns why its spec was refused, if it was.
@@ -68,16 +68,16 @@ impl Door {
 }
 
 /// Looks after one GSDeployment.
-struct Tender {
-    door: Door,
+struct Reconciler {
+    driver: ClusterDriver,
     /// The generation that the core has seen, and why it was refused.
     applied: Option<(Option<i64>, Option<String>)>,
     is_protected: bool,
 }
 
-impl Tender {
+impl Reconciler {
     async fn run(mut self, first_seen: Arc<Deployment>) {
-        let (cluster, key) = (self.door.cluster.clone(), Key::of(&*first_seen));
+        let (cluster, key) = (self.driver.cluster.clone(), Key::of(&*first_seen));
         let (alarm, mut backoff) = (cluster.deployment_changed.subscribe(&key), Backoff::default());
         while let Some(deployment) = cluster.deployments.latest(&first_seen) {
             let retry = match self.reconcile(&deployment).await {
@@ -97,7 +97,7 @@ impl Tender {
         }
         // Someone may have taken the finalizer off.
         while self
-            .door
+            .driver
             .control
             .execute(DeleteManaged { uid: first_seen.id().into(), force: false })
             .await
@@ -108,19 +108,19 @@ impl Tender {
     }
 
     async fn reconcile(&mut self, deployment: &Deployment) -> Result<(), Failure> {
-        let (cluster, generation) = (self.door.cluster.clone(), deployment.metadata.generation);
+        let (cluster, generation) = (self.driver.cluster.clone(), deployment.metadata.generation);
         let is_deleted = deployment.is_being_deleted();
         if !is_deleted {
             // First, so that no match ever runs without it.
             self.set_finalizer(deployment, true).await?;
         }
         if is_deleted || self.applied.as_ref().is_none_or(|(seen, _)| *seen != generation) {
-            self.applied = Some((generation, self.door.apply(deployment).await?));
+            self.applied = Some((generation, self.driver.apply(deployment).await?));
         }
 
         let uid = deployment.id().to_owned();
         let fleet =
-            self.door.control.read(move |reader| Ok(reader.core.managed_view(&uid))).await?;
+            self.driver.control.read(move |reader| Ok(reader.core.managed_view(&uid))).await?;
         if is_deleted && fleet.is_none() {
             return Ok(self.set_finalizer(deployment, false).await?);
         }
@@ -149,7 +149,7 @@ impl Tender {
     /// What the server that has been starting longest is waiting for.
     fn delay(&self, deployment: &Deployment) -> Option<String> {
         let own = self
-            .door
+            .driver
             .cluster
             .game_servers
             .all()
@@ -163,7 +163,7 @@ impl Tender {
     }
 
     async fn set_finalizer(&self, deployment: &Deployment, wanted: bool) -> Result<(), ApiError> {
-        let cluster = &self.door.cluster;
+        let cluster = &self.driver.cluster;
         let ours = cluster.group.name("drain");
         if deployment.finalizers().contains(&ours) == wanted {
             return Ok(());

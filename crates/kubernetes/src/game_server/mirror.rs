@@ -1,7 +1,7 @@
 //! What the core knows of a server, written onto its GameServer and read back from there.
 
 use kube::ResourceExt;
-use matchyard_core::{Claim, Draining, FleetSpec, Launch, Tenancy};
+use matchyard_core::{Claim, Draining, FleetSpec, Launch, ServerSessions};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -95,11 +95,11 @@ pub(crate) fn host_ports(server: &GameServer) -> Vec<u16> {
     ports
 }
 
-pub(crate) fn tenancy(group: &ApiGroup, server: &GameServer) -> Tenancy {
+pub(crate) fn tenancy(group: &ApiGroup, server: &GameServer) -> ServerSessions {
     let is_set = |name| group.annotation(server, name) == Some("true");
     let cause = if is_set(WITH_ITS_FLEET) { Draining::WithItsFleet } else { Draining::ByItself };
     let claims = group.annotation(server, "tenancy").and_then(|it| serde_json::from_str(it).ok());
-    Tenancy {
+    ServerSessions {
         server_id: server.name_any().into(),
         draining: is_set("draining").then_some(cause),
         claims: claims.unwrap_or_default(),
@@ -107,7 +107,11 @@ pub(crate) fn tenancy(group: &ApiGroup, server: &GameServer) -> Tenancy {
 }
 
 /// The annotations to patch so that the GameServer shows `wanted`. Null removes one.
-pub(crate) fn annotations(group: &ApiGroup, shown: &Tenancy, wanted: &Tenancy) -> Value {
+pub(crate) fn annotations(
+    group: &ApiGroup,
+    shown: &ServerSessions,
+    wanted: &ServerSessions,
+) -> Value {
     let mut claims = json!(wanted.claims);
     if claims.to_string().len() > MAX_TENANCY_BYTES {
         // That the sessions exist matters more than their metadata.

@@ -1,8 +1,8 @@
 //! The GameServer controller: a pod for each, and a status that says how it is.
 
-pub(crate) mod life;
 pub(crate) mod mirror;
 pub(crate) mod pod;
+pub(crate) mod pod_state;
 pub(crate) mod sidecar;
 mod status;
 
@@ -11,11 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
-use matchyard_core::{Exit, Launch, Poll, Tenancy};
+use matchyard_core::{Exit, Launch, Poll, ServerSessions};
 use serde_json::json;
 use tokio::time::Instant;
 
-use self::life::Life;
+use self::pod_state::PodState;
 use self::status::Findings;
 use crate::api::{ApiError, Backoff, Key, allowing};
 use crate::cluster::Cluster;
@@ -30,12 +30,12 @@ const POLL_WHILE_STARTING: Duration = Duration::from_millis(250);
 
 impl Cluster {
     pub async fn control_game_servers(self: &Arc<Cluster>) -> Infallible {
-        self.game_servers.tend(|server| Tender::new(self.clone()).run(server)).await
+        self.game_servers.reconcile_each(|server| Reconciler::new(self.clone()).run(server)).await
     }
 }
 
 /// Looks after one GameServer.
-struct Tender {
+struct Reconciler {
     cluster: Arc<Cluster>,
     /// Known here before the cache shows the status that says so.
     has_had_pod: bool,
@@ -48,9 +48,9 @@ struct Tender {
     next_look: Option<Instant>,
 }
 
-impl Tender {
-    fn new(cluster: Arc<Cluster>) -> Tender {
-        Tender {
+impl Reconciler {
+    fn new(cluster: Arc<Cluster>) -> Reconciler {
+        Reconciler {
             cluster,
             has_had_pod: false,
             pod_pause: None,
@@ -81,7 +81,7 @@ impl Tender {
             }
             alarm.rung_within(self.next_look.map(|at| at - Instant::now())).await;
         }
-        lock(&cluster.notes).remove(&key);
+        lock(&cluster.poll_statuses).remove(&key);
     }
 
     fn look_again_at(&mut self, at: Instant) {
@@ -96,27 +96,27 @@ impl Tender {
         let tenancy = mirror::tenancy(&cluster.group, server);
         self.has_had_pod |= pod.is_some();
 
-        let life = match (Life::of(server, pod.as_deref(), runs_once), &launch) {
-            (Life::NeedsPod, _) if runs_once && self.has_had_pod => Life::lost(),
-            (Life::NeedsPod, Err(problem)) => Life::Stuck(problem.clone()),
-            (Life::NeedsPod, Ok(launch)) => {
+        let pod_state = match (PodState::of(server, pod.as_deref(), runs_once), &launch) {
+            (PodState::NeedsPod, _) if runs_once && self.has_had_pod => PodState::lost(),
+            (PodState::NeedsPod, Err(problem)) => PodState::Stuck(problem.clone()),
+            (PodState::NeedsPod, Ok(launch)) => {
                 self.make_pod(server, launch, &tenancy, runs_once).await
             }
-            (Life::Stuck(cause), _) if runs_once => self.give_up_in_time(cause),
-            (Life::Running, Ok(launch)) if !runs_once => {
+            (PodState::Stuck(cause), _) if runs_once => self.give_up_in_time(cause),
+            (PodState::Running, Ok(launch)) if !runs_once => {
                 let address = pod.as_ref().and_then(|pod| cluster.pod_address(pod));
                 self.poll_if_due(server, launch, address).await;
-                Life::Running
+                PodState::Running
             }
-            (life, _) => life,
+            (pod_state, _) => pod_state,
         };
 
-        let note = lock(&cluster.notes).get(&key).cloned().unwrap_or_default();
+        let poll_status = lock(&cluster.poll_statuses).get(&key).cloned().unwrap_or_default();
         let findings = Findings {
             server,
             pod: pod.as_deref(),
-            life: &life,
-            note: &note,
+            pod_state: &pod_state,
+            poll_status: &poll_status,
             sessions: tenancy.claims.len(),
             runs_once,
         };
@@ -127,8 +127,8 @@ impl Tender {
                 .patch_status(&cluster.game_servers.kind, &key, server.id(), json!(status))
                 .await?;
         }
-        match (pod, life) {
-            (Some(pod), Life::Ended(_)) if !runs_once => self.clear_away(server, &pod).await,
+        match (pod, pod_state) {
+            (Some(pod), PodState::Ended(_)) if !runs_once => self.clear_away(server, &pod).await,
             (Some(pod), _) => self.mark_pod(server, &pod, &tenancy, runs_once).await,
             (None, _) => Ok(()),
         }
@@ -139,9 +139,9 @@ impl Tender {
         &mut self,
         server: &GameServer,
         launch: &Launch,
-        tenancy: &Tenancy,
+        tenancy: &ServerSessions,
         runs_once: bool,
-    ) -> Life {
+    ) -> PodState {
         if self.pod_pause.as_ref().is_none_or(|(until, _)| *until <= Instant::now()) {
             let rival = if runs_once { None } else { self.earlier_holder(server) };
             let problem = match rival {
@@ -153,7 +153,7 @@ impl Tender {
         }
         let (until, problem) = self.pod_pause.clone().unwrap_or((Instant::now(), None));
         self.look_again_at(until);
-        problem.map_or(Life::NeedsPod, Life::Waiting)
+        problem.map_or(PodState::NeedsPod, PodState::Waiting)
     }
 
     fn earlier_holder(&self, server: &GameServer) -> Option<Key> {
@@ -175,7 +175,7 @@ impl Tender {
         &self,
         server: &GameServer,
         launch: &Launch,
-        tenancy: &Tenancy,
+        tenancy: &ServerSessions,
     ) -> Result<(), String> {
         let (Cluster { api, pods, group, .. }, key) = (&*self.cluster, Key::of(server));
         let failed = |error: ApiError| format!("its pod could not be made: {error}");
@@ -205,16 +205,16 @@ impl Tender {
         }
     }
 
-    fn give_up_in_time(&mut self, cause: String) -> Life {
+    fn give_up_in_time(&mut self, cause: String) -> PodState {
         let deadline = *self.stuck_since.get_or_insert_with(Instant::now) + STUCK_PATIENCE;
         if deadline <= Instant::now() {
-            return Life::Ended(Exit {
+            return PodState::Ended(Exit {
                 code: None,
                 description: format!("could not start ({cause})"),
             });
         }
         self.look_again_at(deadline);
-        Life::Stuck(cause)
+        PodState::Stuck(cause)
     }
 
     /// A fleet's servers are polled by their executors instead, which tell the back end.
@@ -238,14 +238,14 @@ impl Tender {
             if answered {
                 self.pod_backoff = Backoff::default();
             }
-            self.cluster.edit_note(server, |note| note.record(poll));
+            self.cluster.edit_poll_status(server, |poll_status| poll_status.record(poll));
         }
         self.look_again_at(self.next_poll);
     }
 
     /// Makes way for the next pod of a server on its own, after a pause in which its end can be seen.
     async fn clear_away(&mut self, server: &GameServer, pod: &Pod) -> Result<(), ApiError> {
-        self.cluster.edit_note(server, |note| *note = Default::default());
+        self.cluster.edit_poll_status(server, |poll_status| *poll_status = Default::default());
         match self.pod_pause {
             _ if pod.is_being_deleted() => Ok(()),
             Some((until, _)) if until > Instant::now() => {
@@ -265,7 +265,7 @@ impl Tender {
         &mut self,
         server: &GameServer,
         pod: &Pod,
-        tenancy: &Tenancy,
+        tenancy: &ServerSessions,
         runs_once: bool,
     ) -> Result<(), ApiError> {
         let cluster = &self.cluster;

@@ -1,7 +1,7 @@
 //! The pod that a GameServer gets.
 
 use kube::ResourceExt;
-use matchyard_core::{Launch, Protocol, Tenancy, port_variable};
+use matchyard_core::{Launch, Protocol, ServerSessions, port_variable};
 use serde_json::{Value, json};
 
 use super::sidecar;
@@ -45,7 +45,11 @@ pub(crate) fn template(parts: &PodParts) -> Result<(Value, usize), String> {
 }
 
 /// The labels and annotations that follow the server's sessions and players. Null removes one.
-pub(crate) fn changing_marks(group: &ApiGroup, server: &GameServer, tenancy: &Tenancy) -> Value {
+pub(crate) fn changing_marks(
+    group: &ApiGroup,
+    server: &GameServer,
+    tenancy: &ServerSessions,
+) -> Value {
     let players = server.status.as_ref().and_then(|status| status.players);
     let is_occupied = !tenancy.claims.is_empty() || players > Some(0);
     json!({
@@ -67,7 +71,7 @@ pub(crate) fn build(
     group: &ApiGroup,
     server: &GameServer,
     launch: &Launch,
-    tenancy: &Tenancy,
+    tenancy: &ServerSessions,
     sidecar_image: Option<&str>,
 ) -> Result<Value, String> {
     let (mut template, index) = template(&server.spec.pod)?;

@@ -3,22 +3,22 @@
 use matchyard_core::Poll;
 use matchyard_core::text::url_host;
 
-use super::life::Life;
-use crate::cluster::{Cluster, Note};
+use super::pod_state::PodState;
+use crate::cluster::{Cluster, PollStatus};
 use crate::resources::{Condition, Controlled, GameServer, GameServerStatus, Pod, now};
 
 pub(super) struct Findings<'a> {
     pub server: &'a GameServer,
     pub pod: Option<&'a Pod>,
-    pub life: &'a Life,
-    pub note: &'a Note,
+    pub pod_state: &'a PodState,
+    pub poll_status: &'a PollStatus,
     pub sessions: usize,
     pub runs_once: bool,
 }
 
 /// Equal to the current status unless something has changed.
 pub(super) fn next(cluster: &Cluster, findings: &Findings<'_>) -> GameServerStatus {
-    let Findings { server, pod, life, note, sessions, runs_once } = *findings;
+    let Findings { server, pod, pod_state, poll_status, sessions, runs_once } = *findings;
     let before = server.status.clone().unwrap_or_default();
     let is_same_run = runs_once || before.pod_uid.as_deref() == pod.map(Controlled::id);
     let mut status = if is_same_run { before.clone() } else { GameServerStatus::default() };
@@ -33,14 +33,15 @@ pub(super) fn next(cluster: &Cluster, findings: &Findings<'_>) -> GameServerStat
             .map(|host| format!("{}:{}", url_host(host), server.spec.port));
     }
 
-    let is_leaving =
-        note.stopping || server.is_being_deleted() || pod.is_some_and(Controlled::is_being_deleted);
-    let (phase, message) = match life {
-        Life::NeedsPod => ("Pending", None),
-        Life::Waiting(cause) => ("Pending", Some(cause.clone())),
-        Life::Stuck(cause) => ("Error", Some(cause.clone())),
-        Life::Running => take_poll(&mut status, note, runs_once),
-        Life::Ended(exit) => {
+    let is_leaving = poll_status.stopping
+        || server.is_being_deleted()
+        || pod.is_some_and(Controlled::is_being_deleted);
+    let (phase, message) = match pod_state {
+        PodState::NeedsPod => ("Pending", None),
+        PodState::Waiting(cause) => ("Pending", Some(cause.clone())),
+        PodState::Stuck(cause) => ("Error", Some(cause.clone())),
+        PodState::Running => take_poll(&mut status, poll_status, runs_once),
+        PodState::Ended(exit) => {
             (status.ended, status.exit_code) = (runs_once, exit.code);
             (if is_leaving { "Terminating" } else { "Error" }, Some(exit.description.clone()))
         }
@@ -51,7 +52,8 @@ pub(super) fn next(cluster: &Cluster, findings: &Findings<'_>) -> GameServerStat
     status.conditions =
         vec![Condition::new(&before.conditions, "Reachable", is_reachable, reason, detail)];
     (status.phase, status.message) = (phase.into(), message);
-    if status != before && note.last_poll.is_some() && matches!(life, Life::Running) {
+    if status != before && poll_status.last_poll.is_some() && matches!(pod_state, PodState::Running)
+    {
         status.last_polled = Some(now());
     }
     status
@@ -59,11 +61,11 @@ pub(super) fn next(cluster: &Cluster, findings: &Findings<'_>) -> GameServerStat
 
 fn take_poll(
     status: &mut GameServerStatus,
-    note: &Note,
+    poll_status: &PollStatus,
     runs_once: bool,
 ) -> (&'static str, Option<String>) {
     let was_ready = matches!(&*status.phase, "Running" | "Unreachable");
-    match &note.last_poll {
+    match &poll_status.last_poll {
         Some(Poll::Answered(count)) => {
             status.players = count.map(|count| count.players.into());
             status.max_players = count.and_then(|count| count.seats).map(i64::from);
@@ -72,7 +74,7 @@ fn take_poll(
             ("Running", None)
         }
         // A fleet's server is polled quickly while it starts, and then failures are expected.
-        Some(Poll::Failed(error)) if note.is_unreachable() && (was_ready || !runs_once) => {
+        Some(Poll::Failed(error)) if poll_status.is_unreachable() && (was_ready || !runs_once) => {
             ("Unreachable", Some(error.clone()))
         }
         _ if status.phase == "Unreachable" => ("Unreachable", status.message.clone()),

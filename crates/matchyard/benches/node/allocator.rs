@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use matchyard_core::{Batch, Record, RecordKey, Session};
-use matchyard_store::Place;
+use matchyard_store::StoreLocation;
 
 use crate::measure::*;
 use crate::support::*;
@@ -140,7 +140,8 @@ fn add_finished_sessions(node: &mut Node, count: u64) {
     node.active("first");
     node.release("first");
     node.stop();
-    let mut store = Place { directory: node.data_dir.clone(), database: None }.open().unwrap();
+    let mut store =
+        StoreLocation { directory: node.data_dir.clone(), database: None }.open().unwrap();
     let model = store.finished_sessions(&["first"]).unwrap().remove(0);
     for _ in 0..count / AT_ONCE {
         let copy = |_| {

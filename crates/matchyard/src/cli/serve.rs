@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use matchyard_api::{Listener, Tls};
 use matchyard_core::Seconds;
-use matchyard_store::Place;
+use matchyard_store::StoreLocation;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
@@ -108,7 +108,7 @@ pub(super) struct Options {
 pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     let _log = logging::start(options.log_level, options.log_format)?;
     let mut termination = Termination::catch()?;
-    let Place { directory: data_dir, database } = options.storage.place()?;
+    let StoreLocation { directory: data_dir, database } = options.storage.place()?;
     let tls = options
         .tls_cert
         .zip(options.tls_key)

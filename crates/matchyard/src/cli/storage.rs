@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use matchyard_store::{Database, Place, Tally};
+use matchyard_store::{BackupCounts, Database, StoreLocation};
 
 use super::variable;
 use crate::data_dir;
@@ -22,11 +22,11 @@ pub(super) struct Storage {
 }
 
 impl Storage {
-    pub fn place(self) -> anyhow::Result<Place> {
+    pub fn place(self) -> anyhow::Result<StoreLocation> {
         let directory = self.data_dir.or_else(data_dir::platform_default);
         let database =
             self.database.map(|url| Database::parse(&url, variable("PGPASSWORD").as_deref()));
-        Ok(Place {
+        Ok(StoreLocation {
             directory: directory.context("this user has no home directory; pass --data-dir")?,
             database: database.transpose().map_err(anyhow::Error::msg)?,
         })
@@ -43,7 +43,7 @@ pub(super) struct Backup {
 
 pub(super) fn back_up(Backup { file, storage }: Backup) -> anyhow::Result<()> {
     let place = storage.place()?;
-    let write = |output: &mut dyn Write| -> anyhow::Result<Tally> {
+    let write = |output: &mut dyn Write| -> anyhow::Result<BackupCounts> {
         let mut output = BufWriter::new(output);
         let tally = place.back_up(&mut output)?;
         output.flush().context("could not write the backup").map(|()| tally)
@@ -104,7 +104,7 @@ pub(super) fn restore(Restore { file, replace, storage }: Restore) -> anyhow::Re
 }
 
 /// On standard error, because the backup may be on standard output.
-fn report(what: &str, Tally { fleets, servers, sessions, tokens, history }: Tally) {
+fn report(what: &str, BackupCounts { fleets, servers, sessions, tokens, history }: BackupCounts) {
     let _ = writeln!(
         io::stderr(),
         "{what}: fleets {fleets}, servers {servers}, sessions {sessions}, tokens {tokens}, entries of history {history}"

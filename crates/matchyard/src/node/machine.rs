@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, Tenancy};
+use matchyard_core::{Exit, FleetSpec, Launch, ServerSessions};
 use matchyard_docker::DockerBackend;
 use matchyard_process::ProcessBackend;
 
@@ -65,7 +65,7 @@ impl Backend for Machine {
         self.runner_of(launch).connect_sdk(launch).await
     }
 
-    async fn deliver(&self, tenancy: &Tenancy) -> Result<(), BackendError> {
+    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
         self.processes.deliver(tenancy).await?;
         self.containers.deliver(tenancy).await
     }

@@ -11,8 +11,8 @@ use matchyard_core::{NodeConfig, NodeKind, Provider, Settings};
 use matchyard_docker::{DockerBackend, DockerOptions};
 use matchyard_hosted::{HostedBackend, MISSING_PROVIDERS, Variables};
 use matchyard_kubernetes::{Cluster, ClusterOptions, Operator};
-use matchyard_process::{ProcessBackend, Site};
-use matchyard_store::Place;
+use matchyard_process::{ProcessBackend, ProcessOptions};
+use matchyard_store::StoreLocation;
 
 use super::machine::Machine;
 use super::operator::Operating;
@@ -36,7 +36,7 @@ pub(super) async fn start(mut settings: NodeBuilder) -> anyhow::Result<Node> {
 
     let database = settings.database.clone().transpose().map_err(Error::msg)?;
     let directory = data_dir::create(&settings.data_dir)?;
-    let place = Place { directory: directory.clone(), database };
+    let place = StoreLocation { directory: directory.clone(), database };
     let store = tokio::task::spawn_blocking(move || place.open()).await??;
     let tokens = Tokens::new(&admin_token(&settings, &directory)?);
 
@@ -73,7 +73,7 @@ fn machine(
 ) -> anyhow::Result<Machine> {
     let program = settings.program.as_ref().map(std::path::absolute).transpose()?;
     let program = program.unwrap_or_else(|| find_on_path("matchyard"));
-    let processes = ProcessBackend::new(Site {
+    let processes = ProcessBackend::new(ProcessOptions {
         directory: directory.join("servers"),
         installation: installation.into(),
         open_files: settings.open_files,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_control::backend::{Backend, BackendError, Presence};
-use matchyard_core::{FleetSpec, Launch, Tenancy, Text};
-use matchyard_process::{ProcessBackend, Site};
+use matchyard_core::{FleetSpec, Launch, ServerSessions, Text};
+use matchyard_process::{ProcessBackend, ProcessOptions};
 
 use crate::support::*;
 
@@ -117,7 +117,7 @@ pub async fn a_restart_adopts(rig: impl Rig) {
     let expected = [(launch.server_id.clone(), launch.ports.clone())];
     assert_eq!(listed(&restarted, &launch).await, expected);
     assert_eq!(restarted.observe(&launch).await.unwrap(), Presence::Running);
-    restarted.deliver(&Tenancy::vacant(&launch.server_id)).await.unwrap();
+    restarted.deliver(&ServerSessions::vacant(&launch.server_id)).await.unwrap();
     restarted.stop(&launch, GRACE).await.unwrap();
     assert_eq!(rig.copies(&launch), 0);
 }
@@ -179,7 +179,7 @@ impl Rig for Processes {
     }
 
     async fn connect(&self, installation: &str) -> Arc<dyn Backend> {
-        Arc::new(ProcessBackend::new(Site {
+        Arc::new(ProcessBackend::new(ProcessOptions {
             directory: self.0.data_dir.clone(),
             installation: installation.into(),
             program: PROGRAM.into(),

@@ -9,7 +9,7 @@ use super::link::{Fault, Link, PATIENCE};
 use super::{READING, column, schema};
 use crate::error::During;
 use crate::rows::decode;
-use crate::{Head, News, StoreError};
+use crate::{Head, StoreError, StoreUpdate};
 
 /// Bounds what a node that is behind reads while it holds the lock.
 const COMMITS_AT_ONCE: u32 = 64;
@@ -67,7 +67,7 @@ impl Follower {
     pub fn take(
         &mut self,
         rows: &[SimpleQueryRow],
-        hear: &mut dyn FnMut(News),
+        hear: &mut dyn FnMut(StoreUpdate),
     ) -> Result<Progress, StoreError> {
         let head = rows.first().ok_or("it has no head").during(READING)?;
         let number = |row: &SimpleQueryRow, index: usize| row.get(index)?.parse::<i64>().ok();
@@ -87,7 +87,7 @@ impl Follower {
             if self.position.map(|known| known.stamp) != number(row, 7) {
                 return Ok(Progress::Lost);
             }
-            hear(News::Commit(decode(batch)?));
+            hear(StoreUpdate::Commit(decode(batch)?));
             self.position = Some(commit);
         }
         if self.position != position(head, 2, 3) {
@@ -117,7 +117,7 @@ impl Follower {
     pub fn reload(
         &mut self,
         link: &mut Link,
-        hear: &mut dyn FnMut(News),
+        hear: &mut dyn FnMut(StoreUpdate),
     ) -> Result<(), StoreError> {
         let (mut records, mut position) = (Vec::new(), None);
         link.each(LIVE_RECORDS, |row| {
@@ -127,7 +127,7 @@ impl Follower {
             records.extend(column::<Option<&str>>(row, 0)?.map(decode).transpose()?);
             Ok(())
         })?;
-        hear(News::Everything(records));
+        hear(StoreUpdate::Everything(records));
         self.position = position;
         Ok(())
     }

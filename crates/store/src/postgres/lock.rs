@@ -24,13 +24,13 @@ pub(super) fn statements() -> String {
 }
 
 #[derive(Default)]
-pub(super) struct Contest {
+pub(super) struct LockContention {
     /// Since the last commit by anyone. A batch that really takes long would otherwise be ended
     /// on each node in turn, for ever.
     pub evictions: u32,
 }
 
-impl Contest {
+impl LockContention {
     /// Repeats `attempt`, which begins with [`statements`], while another connection holds the lock.
     pub fn win<T>(
         &mut self,

@@ -5,7 +5,7 @@ mod database;
 mod follow;
 mod link;
 mod lock;
-mod neighbours;
+mod peers;
 mod schema;
 mod tls;
 mod write;
@@ -21,11 +21,11 @@ pub(crate) use self::archive::{export, import};
 pub use self::database::Database;
 use self::follow::{Follower, Position, Progress};
 use self::link::{Fault, Link, Parameters};
-use self::lock::Contest;
+use self::lock::LockContention;
 use self::write::Commit;
 use crate::error::During;
 use crate::rows::{self, saturate};
-use crate::{EVENTS_SEARCHED_AT_ONCE, Head, Neighbours, News, PURGED_AT_ONCE, Store, StoreError};
+use crate::{EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate};
 
 const READING: &str = "read the store";
 /// A node that is further behind than this reloads.
@@ -35,7 +35,7 @@ const COMMITS_BETWEEN_TRIMS: i64 = 32;
 pub(crate) struct PostgresStore {
     link: Link,
     follower: Follower,
-    contest: Contest,
+    contention: LockContention,
     /// Tells its own notifications from the others'.
     signature: i64,
     /// Its listener ends when this is dropped.
@@ -61,21 +61,21 @@ impl PostgresStore {
         let mut link = Link::open(database)?;
         schema::bring_up_to_date(&mut link)?;
         let follower = Follower::new(archive::origin(&mut link)?.0);
-        let (contest, signature) = (Contest::default(), random()?);
-        Ok(PostgresStore { link, follower, contest, signature, listening: None, _lock: lock })
+        let (contention, signature) = (LockContention::default(), random()?);
+        Ok(PostgresStore { link, follower, contention, signature, listening: None, _lock: lock })
     }
 
     /// One round trip's worth of news, with the lock or without.
     fn follow(
         &mut self,
         locking: bool,
-        hear: &mut dyn FnMut(News),
+        hear: &mut dyn FnMut(StoreUpdate),
     ) -> Result<Progress, StoreError> {
-        let PostgresStore { link, follower, contest, .. } = self;
+        let PostgresStore { link, follower, contention, .. } = self;
         let rows = loop {
             let is_new = link.connect()?;
             let fetched = match locking {
-                true => contest.win(link, |link| follower.fetch(link, &lock::statements())),
+                true => contention.win(link, |link| follower.fetch(link, &lock::statements())),
                 false => follower.fetch(link, ""),
             };
             if matches!(fetched, Err(Fault::NoTable)) {
@@ -89,7 +89,7 @@ impl PostgresStore {
         let before = follower.position;
         let progress = follower.take(&rows, hear);
         if follower.position != before {
-            contest.evictions = 0;
+            contention.evictions = 0;
         }
         progress
     }
@@ -131,11 +131,11 @@ impl Store for PostgresStore {
         &self.follower.installation
     }
 
-    fn neighbours(&mut self) -> Option<&mut dyn Neighbours> {
+    fn peers(&mut self) -> Option<&mut dyn Peers> {
         Some(self)
     }
 
-    fn catch_up(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError> {
+    fn catch_up(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError> {
         loop {
             match self.follow(false, hear)? {
                 Progress::Current(head) => return Ok(head),
@@ -145,7 +145,7 @@ impl Store for PostgresStore {
         }
     }
 
-    fn begin(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError> {
+    fn begin(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError> {
         loop {
             let progress = self.follow(true, hear);
             if let Ok(Progress::Current(head)) = progress {
@@ -186,7 +186,7 @@ impl Store for PostgresStore {
             .send(&mut self.link)
             .inspect_err(|_| self.roll_back())
             .during("write to the store")?;
-        (self.follower.position, self.contest.evictions) = (Some(position), 0);
+        (self.follower.position, self.contention.evictions) = (Some(position), 0);
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio_postgres::types::Type;
 
 use super::link::Link;
-use super::lock::{self, Contest};
+use super::lock::{self, LockContention};
 use super::{READING, column};
 use crate::StoreError;
 use crate::error::During;
@@ -48,7 +48,9 @@ pub(super) fn inspect(link: &mut Link) -> Result<Found, StoreError> {
 }
 
 pub(super) fn lock(link: &mut Link) -> Result<(), StoreError> {
-    Contest::default().win(link, |link| link.run(&lock::statements())).during("lock the store")
+    LockContention::default()
+        .win(link, |link| link.run(&lock::statements()))
+        .during("lock the store")
 }
 
 /// Nodes that start together take turns, and only the first finds anything to do.

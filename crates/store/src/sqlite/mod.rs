@@ -21,7 +21,7 @@ use self::finished::FinishedSessions;
 use self::tables::{READING, all, run};
 use crate::error::During;
 use crate::rows::{self, saturate};
-use crate::{EVENTS_SEARCHED_AT_ONCE, Head, Neighbours, News, PURGED_AT_ONCE, Store, StoreError};
+use crate::{EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate};
 
 const FILE: &str = "matchyard.db";
 
@@ -72,7 +72,7 @@ impl SqliteStore {
         all(&self.db, &format!("SELECT position, record FROM {table} {rest}"), parameters)
     }
 
-    fn load(&self) -> Result<News, StoreError> {
+    fn load(&self) -> Result<StoreUpdate, StoreError> {
         let mut records = Vec::new();
         let loaded = tables::each_live_record(&self.db, |record| {
             records.push(record);
@@ -80,7 +80,7 @@ impl SqliteStore {
         });
         loaded.map_err(|error| open::damaged(&self.path, error))?;
         open::accept(&self.db).during(READING)?;
-        Ok(News::Everything(records))
+        Ok(StoreUpdate::Everything(records))
     }
 }
 
@@ -95,11 +95,11 @@ impl Store for SqliteStore {
         &self.installation
     }
 
-    fn neighbours(&mut self) -> Option<&mut dyn Neighbours> {
+    fn peers(&mut self) -> Option<&mut dyn Peers> {
         None
     }
 
-    fn catch_up(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError> {
+    fn catch_up(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError> {
         let head =
             all::<(i64, Option<i64>)>(&self.db, "SELECT revision, committed_at FROM head", []);
         let (revision, committed_at) = head?.pop().ok_or("it has no head").during(READING)?;
@@ -113,7 +113,7 @@ impl Store for SqliteStore {
         Ok(Head { committed_at: committed_at.map(Timestamp), now: self.clock.now() })
     }
 
-    fn begin(&mut self, hear: &mut dyn FnMut(News)) -> Result<Head, StoreError> {
+    fn begin(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError> {
         // The data directory's lock keeps other writers out, so no write lock is needed yet.
         let begun = run(&self.db, "BEGIN", []).during(READING);
         begun.and_then(|()| self.catch_up(hear)).inspect_err(|_| self.roll_back())

@@ -4,14 +4,14 @@
 //! `MATCHYARD_SEED=n` replays one seed, and `MATCHYARD_SEEDS=n` runs that many.
 
 mod backend;
-mod wishes;
+mod requests;
 
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
 
 use self::backend::Backend;
-use self::wishes::pick;
+use self::requests::pick;
 use super::invariants::check_matches_store;
 use super::prelude::*;
 
@@ -35,7 +35,7 @@ fn every_seed_stays_safe_and_converges() {
 
 struct Simulation {
     rng: Rng,
-    yard: Yard,
+    yard: Harness,
     backend: Backend,
     late_reports: Vec<Report>,
 }
@@ -53,7 +53,7 @@ impl Simulation {
         let max_starting = pick(&mut rng, &[1, 3, 100]);
         let max_servers = pick(&mut rng, &[None, None, Some(5)]);
         let mut yard =
-            Yard::with(settings, NodeConfig { max_starting, max_servers, ..node("main") });
+            Harness::with(settings, NodeConfig { max_starting, max_servers, ..node("main") });
         yard.start_node(node("second"));
         Simulation { rng, yard, backend: Backend::default(), late_reports: Vec::new() }
     }
@@ -94,10 +94,10 @@ impl Simulation {
         let force = rng.u8(..4) == 0;
         match rng.u8(..if yard.core.index.fleet_names.is_empty() { 5 } else { 40 }) {
             0..=4 => {
-                let fleets = vec![wishes::fleet(rng, &yard.core)];
+                let fleets = vec![requests::fleet(rng, &yard.core)];
                 _ = yard.stage(Apply { node: yard.node, fleets });
             }
-            5 => _ = yard.stage(DeleteFleet { name: wishes::fleet_name(rng).into(), force }),
+            5 => _ = yard.stage(DeleteFleet { name: requests::fleet_name(rng).into(), force }),
             6 => {
                 if let Some(server) = rng.choice(
                     yard.core.list_servers(Paging::first(100), &ServerFilter::default()).items,
@@ -106,17 +106,17 @@ impl Simulation {
                         .unwrap();
                 }
             }
-            7 => _ = yard.stage(Deregister { server_id: wishes::registered_id(rng).into() }),
-            8..=10 => _ = yard.stage(wishes::heartbeat(rng)),
-            11..=17 => _ = yard.stage(wishes::party(rng)),
+            7 => _ = yard.stage(Deregister { server_id: requests::registered_id(rng).into() }),
+            8..=10 => _ = yard.stage(requests::heartbeat(rng)),
+            11..=17 => _ = yard.stage(requests::party(rng)),
             18..=24 => {
                 let live = rng.choice(
                     yard.core.list_sessions(Paging::first(100), &SessionFilter::default()).items,
                 );
-                let session_id = live.map_or(wishes::session_id(rng).into(), |it| it.session_id);
+                let session_id = live.map_or(requests::session_id(rng).into(), |it| it.session_id);
                 _ = yard.stage(Deallocate { session_id });
             }
-            _ => _ = yard.stage(wishes::session(rng)),
+            _ => _ = yard.stage(requests::session(rng)),
         }
     }
 
@@ -197,7 +197,7 @@ impl Simulation {
     }
 
     fn preview(&mut self) {
-        let fleets = vec![wishes::fleet(&mut self.rng, &self.yard.core)];
+        let fleets = vec![requests::fleet(&mut self.rng, &self.yard.core)];
         _ = self.yard.core.preview(Apply { node: self.yard.node, fleets });
         check_matches_store(&self.yard.core, self.yard.stored_live());
     }

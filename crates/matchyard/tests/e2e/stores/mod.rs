@@ -9,7 +9,7 @@ mod writer;
 use matchyard_core::command::{Flush, Tick};
 use matchyard_core::view::Paging;
 use matchyard_core::{Batch, NodeKey, Seconds, Timestamp};
-use matchyard_store::{Database, Place};
+use matchyard_store::{Database, StoreLocation};
 use tempfile::TempDir;
 
 use self::writer::Writer;
@@ -17,7 +17,7 @@ use crate::support::*;
 
 /// Where a store can be, for as long as this is kept.
 struct Ground {
-    place: Place,
+    place: StoreLocation,
     postgres: Option<Postgres>,
     _directory: TempDir,
 }
@@ -26,7 +26,7 @@ impl Ground {
     fn sqlite() -> Ground {
         let directory = TempDir::new().unwrap();
         Ground {
-            place: Place { directory: directory.path().into(), database: None },
+            place: StoreLocation { directory: directory.path().into(), database: None },
             postgres: None,
             _directory: directory,
         }

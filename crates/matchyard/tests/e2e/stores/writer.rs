@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use matchyard_core::command::*;
 use matchyard_core::*;
-use matchyard_store::{News, Store, StoreError};
+use matchyard_store::{Store, StoreError, StoreUpdate};
 
 use super::Ground;
 use crate::support::json;
@@ -100,10 +100,10 @@ impl Writer {
     }
 }
 
-fn hear(core: &mut Core, loads: &mut u32) -> impl FnMut(News) {
-    |news| match news {
-        News::Commit(batch) => core.restore(batch.changes),
-        News::Everything(records) => {
+fn hear(core: &mut Core, loads: &mut u32) -> impl FnMut(StoreUpdate) {
+    |update| match update {
+        StoreUpdate::Commit(batch) => core.restore(batch.changes),
+        StoreUpdate::Everything(records) => {
             *loads += 1;
             core.reload(records);
         }

@@ -8,11 +8,11 @@ use tokio_postgres::types::Type;
 
 use super::link::Link;
 use super::{PostgresStore, random};
-use crate::{Neighbours, StoreError};
+use crate::{Peers, StoreError};
 
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
-impl Neighbours for PostgresStore {
+impl Peers for PostgresStore {
     fn listen(&mut self, hint: Box<dyn Fn() + Send>) {
         let (listening, mut stop) = oneshot::channel();
         self.listening = Some(listening);

@@ -10,18 +10,18 @@ const SHARE_OF_THE_LIMIT: f64 = 0.92;
 /// Timers fire a little late. That much is made up for, and no more, so there is never a burst.
 const SLACK: Duration = Duration::from_millis(5);
 
-pub(crate) struct Lane {
+pub(crate) struct RateLimiter {
     queue: tokio::sync::Mutex<()>,
     opens_at: Mutex<Instant>,
 }
 
-impl Default for Lane {
-    fn default() -> Lane {
-        Lane { queue: Default::default(), opens_at: Instant::now().into() }
+impl Default for RateLimiter {
+    fn default() -> RateLimiter {
+        RateLimiter { queue: Default::default(), opens_at: Instant::now().into() }
     }
 }
 
-impl Lane {
+impl RateLimiter {
     /// A caller that gives up uses no turn.
     pub async fn turn(&self, per_second: f64) {
         let _first = self.queue.lock().await;
@@ -45,12 +45,12 @@ impl Lane {
 #[cfg(test)]
 #[tokio::test(start_paused = true)]
 async fn no_second_has_more_turns_than_the_limit_even_after_a_pause() {
-    let (lane, mut turns) = (Lane::default(), Vec::new());
+    let (limiter, mut turns) = (RateLimiter::default(), Vec::new());
     for turn in 0..200 {
         if turn == 100 {
-            lane.close_until(Instant::now() + Duration::from_secs(8));
+            limiter.close_until(Instant::now() + Duration::from_secs(8));
         }
-        lane.turn(40.0).await;
+        limiter.turn(40.0).await;
         turns.push(Instant::now());
     }
     assert!(turns.windows(41).all(|it| it[40] - it[0] > Duration::from_secs(1)));

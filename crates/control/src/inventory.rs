@@ -18,16 +18,16 @@ const POLLS_BETWEEN_SWEEPS: u32 = 6;
 const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
-pub(crate) struct Stock {
+pub(crate) struct Inventory {
     pub control: Control,
     pub node: NodeKey,
     pub backend: Arc<dyn Backend>,
     pub tasks: Tasks,
 }
 
-impl Stock {
+impl Inventory {
     /// Reports what ended while nobody was watching.
-    pub async fn take(&self) -> Result<(), Error> {
+    pub async fn reconcile_inventory(&self) -> Result<(), Error> {
         let (control, node) = (&self.control, self.node);
         let listed = self.backend.list(&self.fleets().await?).await;
         let listed = listed.map_err(|error| {
@@ -54,7 +54,7 @@ impl Stock {
             }
             Ok(Ok(_)) if orders.launch.spec.probe.is_sdk() && orders.phase == Phase::Ready => {
                 match SdkLink::open(&*self.backend, &orders.launch).await {
-                    Ok((_, tidings)) => Observation::Told { tidings, check: None },
+                    Ok((_, report)) => Observation::Sdk { report, check: None },
                     Err(why) => Observation::Unknown(why),
                 }
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Direction;
 
 #[derive(Debug, Default, PartialEq)]
-pub(crate) enum Few<T> {
+pub(crate) enum SmallSet<T> {
     #[default]
     None,
     One(T),
@@ -14,20 +14,20 @@ pub(crate) enum Few<T> {
     Many(Box<BTreeSet<T>>),
 }
 
-impl<T: Ord> Few<T> {
+impl<T: Ord> SmallSet<T> {
     pub(super) fn update(&mut self, direction: Direction, member: T) {
-        *self = match (std::mem::replace(self, Few::None), direction) {
-            (Few::None, Direction::Add) => Few::One(member),
-            (Few::One(only), Direction::Add) if only != member => {
-                Few::Many(Box::new([only, member].into()))
+        *self = match (std::mem::replace(self, SmallSet::None), direction) {
+            (SmallSet::None, Direction::Add) => SmallSet::One(member),
+            (SmallSet::One(only), Direction::Add) if only != member => {
+                SmallSet::Many(Box::new([only, member].into()))
             }
-            (Few::One(only), Direction::Remove) if only == member => Few::None,
-            (Few::Many(mut all), _) => {
+            (SmallSet::One(only), Direction::Remove) if only == member => SmallSet::None,
+            (SmallSet::Many(mut all), _) => {
                 direction.set(&mut all, member);
                 if all.len() > 1 {
-                    Few::Many(all)
+                    SmallSet::Many(all)
                 } else {
-                    all.pop_first().map_or(Few::None, Few::One)
+                    all.pop_first().map_or(SmallSet::None, SmallSet::One)
                 }
             }
             (unchanged, _) => unchanged,
@@ -37,9 +37,9 @@ impl<T: Ord> Few<T> {
     /// In order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> {
         let (one, many) = match self {
-            Few::None => (None, None),
-            Few::One(only) => (Some(only), None),
-            Few::Many(all) => (None, Some(&**all)),
+            SmallSet::None => (None, None),
+            SmallSet::One(only) => (Some(only), None),
+            SmallSet::Many(all) => (None, Some(&**all)),
         };
         one.into_iter().chain(many.into_iter().flatten())
     }
@@ -49,10 +49,10 @@ impl<T: Ord> Few<T> {
     }
 
     pub fn len(&self) -> usize {
-        if let Few::Many(all) = self { all.len() } else { usize::from(!self.is_empty()) }
+        if let SmallSet::Many(all) = self { all.len() } else { usize::from(!self.is_empty()) }
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(self, Few::None)
+        matches!(self, SmallSet::None)
     }
 }

@@ -8,20 +8,20 @@ use std::path::{Path, PathBuf};
 use crate::StoreError;
 use crate::error::During;
 
-pub(crate) struct Habit {
+pub(crate) struct LastStore {
     path: PathBuf,
     /// The kind of store and its installation, or nothing.
     last: String,
 }
 
-impl Habit {
-    pub fn of(directory: &Path) -> Result<Habit, StoreError> {
+impl LastStore {
+    pub fn of(directory: &Path) -> Result<LastStore, StoreError> {
         let path = directory.join("last-store");
         let last = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             other => other.during(&format!("read {}", path.display()))?,
         };
-        Ok(Habit { path, last })
+        Ok(LastStore { path, last })
     }
 
     pub fn check_sqlite(&self) -> Result<(), StoreError> {

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::sdk::{Call, MAX_LINE_BYTES, Misfit, NumberedCall, Portrait, Sheet, Stage};
+use matchyard_core::sdk::{
+    Call, EditError, GameServerSnapshot, GameServerState, MAX_LINE_BYTES, NumberedCall, SdkMetadata,
+};
 use tokio::sync::{Notify, watch};
 use tonic::Status;
 
@@ -15,7 +17,7 @@ const MAX_KEPT_BYTES: usize = MAX_LINE_BYTES / 4;
 const COMMIT_PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct SdkHub {
     pub state: watch::Sender<State>,
     pub pinged: Notify,
 }
@@ -23,55 +25,57 @@ pub(super) struct Desk {
 #[derive(Default)]
 pub(super) struct State {
     /// `None` until a node has been heard from.
-    pub portrait: Option<Arc<Portrait>>,
-    /// The portrait's, with the kept calls applied.
-    pub sheet: Sheet,
+    pub snapshot: Option<Arc<GameServerSnapshot>>,
+    /// The snapshot's, with the kept calls applied.
+    pub metadata: SdkMetadata,
     /// Each with its size.
     kept: VecDeque<(NumberedCall, usize)>,
     kept_bytes: usize,
     pub last_number: u64,
     /// Shutdown or Unhealthy, which need no node's word.
-    ending: Option<Stage>,
+    ending: Option<GameServerState>,
     /// Counts the node's connections. Only the latest is listened to.
     pub connection: u64,
     pub is_linked: bool,
 }
 
-pub(super) fn status_of(misfit: Misfit) -> Status {
-    match misfit {
-        Misfit::NotFound(message) => Status::not_found(message),
-        Misfit::OutOfRange(message) => Status::out_of_range(message),
-        Misfit::AlreadyExists(message) => Status::already_exists(message),
-        Misfit::TooLarge => Status::out_of_range(misfit.to_string()),
+pub(super) fn status_of(error: EditError) -> Status {
+    match error {
+        EditError::NotFound(message) => Status::not_found(message),
+        EditError::OutOfRange(message) => Status::out_of_range(message),
+        EditError::AlreadyExists(message) => Status::already_exists(message),
+        EditError::TooLarge => Status::out_of_range(error.to_string()),
     }
 }
 
 impl State {
-    pub fn stage(&self) -> Stage {
-        self.ending.or(self.portrait.as_ref().map(|it| it.stage)).unwrap_or(Stage::Scheduled)
+    pub fn stage(&self) -> GameServerState {
+        self.ending
+            .or(self.snapshot.as_ref().map(|it| it.stage))
+            .unwrap_or(GameServerState::Scheduled)
     }
 
     pub fn is_ending(&self) -> bool {
-        matches!(self.stage(), Stage::Shutdown | Stage::Unhealthy)
+        matches!(self.stage(), GameServerState::Shutdown | GameServerState::Unhealthy)
     }
 
     pub fn calls_after(&self, number: u64) -> Vec<NumberedCall> {
         self.kept.iter().map(|(call, _)| call).filter(|it| it.number > number).cloned().collect()
     }
 
-    pub fn show(&mut self, portrait: Arc<Portrait>) {
-        let heard = portrait.state.heard;
+    pub fn show(&mut self, snapshot: Arc<GameServerSnapshot>) {
+        let heard = snapshot.state.heard;
         while let Some((_, bytes)) = self.kept.pop_front_if(|(call, _)| call.number <= heard) {
             self.kept_bytes -= bytes;
         }
         self.last_number = self.last_number.max(heard);
-        self.sheet = Sheet::clone(&portrait.state.sheet);
+        self.metadata = SdkMetadata::clone(&snapshot.state.metadata);
         for (NumberedCall { call, .. }, _) in &self.kept {
             if let Call::Edit(edit) = call {
-                self.sheet.apply(edit);
+                self.metadata.apply(edit);
             }
         }
-        self.portrait = Some(portrait);
+        self.snapshot = Some(snapshot);
     }
 
     fn keep(&mut self, call: Call) -> Result<(), Status> {
@@ -80,50 +84,55 @@ impl State {
         match &call {
             // The node hears nothing more of a server that is ending.
             Call::Edit(edit) if self.is_ending() => {
-                return self.sheet.edited(edit).map(|sheet| self.sheet = sheet).map_err(status_of);
+                return self
+                    .metadata
+                    .edited(edit)
+                    .map(|metadata| self.metadata = metadata)
+                    .map_err(status_of);
             }
             _ if self.is_ending() => return Ok(()),
-            Call::Shutdown => self.ending = Some(Stage::Shutdown),
-            Call::Unhealthy => self.ending = Some(Stage::Unhealthy),
+            Call::Shutdown => self.ending = Some(GameServerState::Shutdown),
+            Call::Unhealthy => self.ending = Some(GameServerState::Unhealthy),
             _ if is_full => {
                 return Err(Status::unavailable(
                     "the node is away, and no more calls can be kept for it",
                 ));
             }
-            Call::Edit(edit) => self.sheet = self.sheet.edited(edit).map_err(status_of)?,
+            Call::Edit(edit) => self.metadata = self.metadata.edited(edit).map_err(status_of)?,
             _ => {}
         }
         self.last_number += 1;
-        let turn = self.portrait.as_ref().map_or(0, |it| it.state.turn);
+        let turn = self.snapshot.as_ref().map_or(0, |it| it.state.turn);
         self.kept.push_back((NumberedCall { number: self.last_number, turn, call }, bytes));
         self.kept_bytes += bytes;
         Ok(())
     }
 }
 
-impl Desk {
+impl SdkHub {
     /// Until then there is nothing to show, and no number to give a call.
     pub async fn introduced(&self) {
-        let _ = self.state.subscribe().wait_for(|state| state.portrait.is_some()).await;
+        let _ = self.state.subscribe().wait_for(|state| state.snapshot.is_some()).await;
     }
 
-    /// `reply` sees the sheet before the call and after it.
+    /// `reply` sees the metadata before the call and after it.
     pub async fn make<T>(
         &self,
         call: Call,
-        reply: impl FnOnce(&Sheet, &Sheet) -> T,
+        reply: impl FnOnce(&SdkMetadata, &SdkMetadata) -> T,
     ) -> Result<T, Status> {
         let mut made = Err(Status::internal("the call was not looked at"));
         self.state.send_if_modified(|state| {
-            let before = state.sheet.clone();
-            made = state.keep(call).map(|()| (state.last_number, reply(&before, &state.sheet)));
+            let before = state.metadata.clone();
+            made = state.keep(call).map(|()| (state.last_number, reply(&before, &state.metadata)));
             made.is_ok()
         });
         let (number, reply) = made?;
         let is_settled = |state: &State| {
-            let is_heard =
-                |it: &Arc<Portrait>| it.state.heard >= number || it.stage == Stage::Shutdown;
-            !state.is_linked || state.portrait.as_ref().is_some_and(is_heard)
+            let is_heard = |it: &Arc<GameServerSnapshot>| {
+                it.state.heard >= number || it.stage == GameServerState::Shutdown
+            };
+            !state.is_linked || state.snapshot.as_ref().is_some_and(is_heard)
         };
         let _ = tokio::time::timeout(COMMIT_PATIENCE, self.state.subscribe().wait_for(is_settled))
             .await;

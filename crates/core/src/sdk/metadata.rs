@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Count, Labels, scalar};
 
-pub const MAX_SHEET_BYTES: usize = 256 * 1024;
+pub const MAX_METADATA_BYTES: usize = 256 * 1024;
 pub const MAX_LIST_CAPACITY: i64 = 1000;
 const DEFAULT_CAPACITY: i64 = 1000;
 /// A counter or a list of this name is the player count.
@@ -15,7 +15,8 @@ pub(crate) const PLAYERS: &str = "players";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Sheet {
+#[schemars(rename = "Sheet")]
+pub struct SdkMetadata {
     pub labels: Labels,
     pub annotations: Labels,
     pub counters: BTreeMap<String, Counter>,
@@ -79,7 +80,7 @@ impl List {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Edit {
+pub enum MetadataEdit {
     Label { key: String, value: String },
     Annotation { key: String, value: String },
     Counter { name: String, capacity: Option<i64>, count: Option<i64>, difference: i64 },
@@ -91,39 +92,43 @@ pub enum Edit {
     PlayerCapacity(i64),
 }
 
-/// Why a sheet does not take an edit.
+/// Why the metadata does not take an edit.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Misfit {
+pub enum EditError {
     #[error("{0}")]
     NotFound(String),
     #[error("{0}")]
     OutOfRange(String),
     #[error("{0}")]
     AlreadyExists(String),
-    #[error("a server's labels, annotations, lists and players may take {} KiB", MAX_SHEET_BYTES / 1024)]
+    #[error("a server's labels, annotations, lists and players may take {} KiB", MAX_METADATA_BYTES / 1024)]
     TooLarge,
 }
 
-fn within(what: &str, value: i64, most: i64) -> Result<(), Misfit> {
-    let outside = || Misfit::OutOfRange(format!("{what} must be from 0 to {most}, not {value}"));
+fn within(what: &str, value: i64, most: i64) -> Result<(), EditError> {
+    let outside = || EditError::OutOfRange(format!("{what} must be from 0 to {most}, not {value}"));
     (0..=most).contains(&value).then_some(()).ok_or_else(outside)
 }
 
-fn declared<'a, T>(all: &'a BTreeMap<String, T>, kind: &str, name: &str) -> Result<&'a T, Misfit> {
+fn declared<'a, T>(
+    all: &'a BTreeMap<String, T>,
+    kind: &str,
+    name: &str,
+) -> Result<&'a T, EditError> {
     all.get(name).ok_or_else(|| {
         let name: String = name.chars().take(100).collect();
-        Misfit::NotFound(format!(
+        EditError::NotFound(format!(
             "there is no {kind} {name:?}; declare it in the fleet's `probe.{kind}s`"
         ))
     })
 }
 
-impl Sheet {
-    pub fn counter(&self, name: &str) -> Result<&Counter, Misfit> {
+impl SdkMetadata {
+    pub fn counter(&self, name: &str) -> Result<&Counter, EditError> {
         declared(&self.counters, "counter", name)
     }
 
-    pub fn list(&self, name: &str) -> Result<&List, Misfit> {
+    pub fn list(&self, name: &str) -> Result<&List, EditError> {
         declared(&self.lists, "list", name)
     }
 
@@ -144,29 +149,29 @@ impl Sheet {
         pairs.chain(values).map(|text| text.len() + 1).sum()
     }
 
-    /// The sheet after an edit that fits it exactly.
-    pub fn edited(&self, edit: &Edit) -> Result<Sheet, Misfit> {
+    /// The metadata after an edit that fits it exactly.
+    pub fn edited(&self, edit: &MetadataEdit) -> Result<SdkMetadata, EditError> {
         self.check_names(edit)?;
         self.check_ranges(edit)?;
         let mut edited = self.clone();
         edited.apply(edit);
-        let is_too_large = edited.bytes() > MAX_SHEET_BYTES.max(self.bytes());
-        if is_too_large { Err(Misfit::TooLarge) } else { Ok(edited) }
+        let is_too_large = edited.bytes() > MAX_METADATA_BYTES.max(self.bytes());
+        if is_too_large { Err(EditError::TooLarge) } else { Ok(edited) }
     }
 
-    pub(crate) fn check_names(&self, edit: &Edit) -> Result<(), Misfit> {
+    pub(crate) fn check_names(&self, edit: &MetadataEdit) -> Result<(), EditError> {
         match edit {
-            Edit::Counter { name, .. } => self.counter(name).map(drop),
-            Edit::List { name, .. }
-            | Edit::AddValue { name, .. }
-            | Edit::RemoveValue { name, .. } => self.list(name).map(drop),
+            MetadataEdit::Counter { name, .. } => self.counter(name).map(drop),
+            MetadataEdit::List { name, .. }
+            | MetadataEdit::AddValue { name, .. }
+            | MetadataEdit::RemoveValue { name, .. } => self.list(name).map(drop),
             _ => Ok(()),
         }
     }
 
-    fn check_ranges(&self, edit: &Edit) -> Result<(), Misfit> {
+    fn check_ranges(&self, edit: &MetadataEdit) -> Result<(), EditError> {
         match edit {
-            Edit::Counter { name, capacity, count, difference } => {
+            MetadataEdit::Counter { name, capacity, count, difference } => {
                 let old = self.counters[name];
                 let capacity = capacity.unwrap_or(old.capacity);
                 within("a capacity", capacity, i64::MAX)?;
@@ -174,47 +179,51 @@ impl Sheet {
                 within("the count", count, capacity)?;
                 within("the count", count.checked_add(*difference).unwrap_or(-1), capacity)
             }
-            Edit::List { name, capacity, values } => {
+            MetadataEdit::List { name, capacity, values } => {
                 let capacity = capacity.unwrap_or(self.lists[name].capacity);
                 within("a list's capacity", capacity, MAX_LIST_CAPACITY)?;
                 let distinct = values.iter().flatten().collect::<BTreeSet<_>>().len();
                 within("the number of values", distinct as i64, capacity)
             }
-            Edit::AddValue { name, value } => match &self.lists[name] {
+            MetadataEdit::AddValue { name, value } => match &self.lists[name] {
                 list if list.values.contains(value) => {
-                    Err(Misfit::AlreadyExists(format!("list {name:?} already has that value")))
+                    Err(EditError::AlreadyExists(format!("list {name:?} already has that value")))
                 }
                 list => within("the number of values", list.values.len() as i64 + 1, list.capacity),
             },
-            Edit::RemoveValue { name, value } if !self.lists[name].values.contains(value) => {
-                Err(Misfit::NotFound(format!("list {name:?} does not have that value")))
+            MetadataEdit::RemoveValue { name, value }
+                if !self.lists[name].values.contains(value) =>
+            {
+                Err(EditError::NotFound(format!("list {name:?} does not have that value")))
             }
-            Edit::Connect(id) => match &self.players {
+            MetadataEdit::Connect(id) => match &self.players {
                 Some(players) if players.values.contains(id) => Ok(()),
                 Some(players) if players.as_counter().available() > 0 => Ok(()),
-                _ => Err(Misfit::OutOfRange(
+                _ => Err(EditError::OutOfRange(
                     "players are already at capacity; SetPlayerCapacity raises it".into(),
                 )),
             },
-            Edit::PlayerCapacity(capacity) => within("a capacity", *capacity, i64::MAX),
+            MetadataEdit::PlayerCapacity(capacity) => within("a capacity", *capacity, i64::MAX),
             _ => Ok(()),
         }
     }
 
-    /// Takes as much of the edit as fits. It may have been checked against an earlier sheet.
-    pub fn apply(&mut self, edit: &Edit) {
+    /// Takes as much of the edit as fits. It may have been checked against an earlier metadata.
+    pub fn apply(&mut self, edit: &MetadataEdit) {
         match edit {
-            Edit::Label { key, value } => _ = self.labels.insert(key.clone(), value.clone()),
-            Edit::Annotation { key, value } => {
+            MetadataEdit::Label { key, value } => {
+                _ = self.labels.insert(key.clone(), value.clone())
+            }
+            MetadataEdit::Annotation { key, value } => {
                 _ = self.annotations.insert(key.clone(), value.clone())
             }
-            Edit::Counter { name, capacity, count, difference } => {
+            MetadataEdit::Counter { name, capacity, count, difference } => {
                 let Some(counter) = self.counters.get_mut(name) else { return };
                 counter.capacity = capacity.unwrap_or(counter.capacity).max(0);
                 let count = count.unwrap_or(counter.count).min(counter.capacity);
                 counter.count = count.saturating_add(*difference).clamp(0, counter.capacity);
             }
-            Edit::List { name, capacity, values } => {
+            MetadataEdit::List { name, capacity, values } => {
                 let Some(list) = self.lists.get_mut(name) else { return };
                 list.capacity = capacity.unwrap_or(list.capacity).clamp(0, MAX_LIST_CAPACITY);
                 if let Some(values) = values {
@@ -223,21 +232,23 @@ impl Sheet {
                 }
                 list.values.truncate(list.capacity as usize);
             }
-            Edit::AddValue { name, value } => {
+            MetadataEdit::AddValue { name, value } => {
                 self.lists.get_mut(name).into_iter().for_each(|list| list.add(value));
             }
-            Edit::RemoveValue { name, value } => {
+            MetadataEdit::RemoveValue { name, value } => {
                 self.lists
                     .get_mut(name)
                     .into_iter()
                     .for_each(|it| it.values.retain(|it| it != value));
             }
-            Edit::Connect(id) => self.players.iter_mut().for_each(|players| players.add(id)),
-            Edit::Disconnect(id) => {
+            MetadataEdit::Connect(id) => {
+                self.players.iter_mut().for_each(|players| players.add(id))
+            }
+            MetadataEdit::Disconnect(id) => {
                 self.players.iter_mut().for_each(|players| players.values.retain(|it| it != id));
             }
             // Those who are connected stay so.
-            Edit::PlayerCapacity(capacity) => {
+            MetadataEdit::PlayerCapacity(capacity) => {
                 self.players.get_or_insert_default().capacity = *capacity.max(&0);
             }
         }

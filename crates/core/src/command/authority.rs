@@ -7,7 +7,7 @@ use super::{Command, Refusal};
 use crate::*;
 
 #[derive(Clone, Debug, Default)]
-pub enum Pass {
+pub enum Authority {
     /// The node itself, or a caller that it trusts without a token.
     #[default]
     Open,
@@ -16,15 +16,15 @@ pub enum Pass {
     Lease(LeaseKey),
 }
 
-impl Pass {
+impl Authority {
     pub fn token(&self) -> Option<&Arc<Token>> {
-        if let Pass::Token(token) = self { Some(token) } else { None }
+        if let Authority::Token(token) = self { Some(token) } else { None }
     }
 }
 
-pub struct Bearing<C>(pub Pass, pub C);
+pub struct Authorized<C>(pub Authority, pub C);
 
-impl<C: Command> Command for Bearing<C> {
+impl<C: Command> Command for Authorized<C> {
     type Reply = Result<C::Reply, Refusal>;
 
     fn session_id(&self) -> Option<&str> {
@@ -36,9 +36,9 @@ impl<C: Command> Command for Bearing<C> {
     }
 
     fn run(self, core: &mut Core) -> Self::Reply {
-        let Bearing(pass, command) = self;
-        core.admit(&pass)?;
-        core.caller = pass.token().cloned();
+        let Authorized(authority, command) = self;
+        core.admit(&authority)?;
+        core.caller = authority.token().cloned();
         let reply = command.run(core);
         core.caller = None;
         Ok(reply)
@@ -46,12 +46,14 @@ impl<C: Command> Command for Bearing<C> {
 }
 
 impl Core {
-    pub fn admit(&self, pass: &Pass) -> Result<(), Refusal> {
-        match pass {
-            Pass::Token(it) if it.key != TokenKey::BUILT_IN && self.token(&it.hash).is_none() => {
+    pub fn admit(&self, authority: &Authority) -> Result<(), Refusal> {
+        match authority {
+            Authority::Token(it)
+                if it.key != TokenKey::BUILT_IN && self.token(&it.hash).is_none() =>
+            {
                 Err(Refusal::Unauthorized("the token has been revoked".into()))
             }
-            Pass::Lease(key) if !self.leases.contains_key(key) => {
+            Authority::Lease(key) if !self.leases.contains_key(key) => {
                 Err(Refusal::Conflict("this node no longer holds the lease".into()))
             }
             _ => Ok(()),

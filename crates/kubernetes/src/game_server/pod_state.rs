@@ -16,7 +16,7 @@ const STUCK: [&str; 6] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Life {
+pub(crate) enum PodState {
     NeedsPod,
     Waiting(String),
     Stuck(String),
@@ -24,27 +24,29 @@ pub(crate) enum Life {
     Ended(Exit),
 }
 
-impl Life {
+impl PodState {
     /// A server that `runs_once` has ended as soon as its first pod has.
-    pub fn of(server: &GameServer, pod: Option<&Pod>, runs_once: bool) -> Life {
+    pub fn of(server: &GameServer, pod: Option<&Pod>, runs_once: bool) -> PodState {
         let status = server.status.as_ref().filter(|_| runs_once);
         let first_pod = status.and_then(|status| status.pod_uid.as_deref());
         match (status.filter(|status| status.ended), pod) {
             (Some(status), _) => {
                 ended(status.exit_code, status.message.clone().unwrap_or_default())
             }
-            (_, pod) if first_pod.is_some() && first_pod != pod.map(Controlled::id) => Life::lost(),
+            (_, pod) if first_pod.is_some() && first_pod != pod.map(Controlled::id) => {
+                PodState::lost()
+            }
             _ if server.is_being_deleted() => ended(None, "had its GameServer deleted"),
-            (_, Some(pod)) => Life::of_pod(pod),
-            (_, None) => Life::NeedsPod,
+            (_, Some(pod)) => PodState::of_pod(pod),
+            (_, None) => PodState::NeedsPod,
         }
     }
 
-    pub fn lost() -> Life {
+    pub fn lost() -> PodState {
         ended(None, "lost its pod, which was deleted")
     }
 
-    fn of_pod(pod: &Pod) -> Life {
+    fn of_pod(pod: &Pod) -> PodState {
         let unknown = PodStatus::default();
         let status = pod.status.as_ref().unwrap_or(&unknown);
         let game =
@@ -73,7 +75,7 @@ impl Life {
             return ended(None, "never ran, because an init container of its pod failed");
         }
         if game.is_some_and(|state| state.running.is_some()) {
-            return Life::Running;
+            return PodState::Running;
         }
         let containers = status.init_container_statuses.iter().chain(&status.container_statuses);
         let mut waits = containers.filter_map(|it| it.state.waiting.as_ref());
@@ -82,10 +84,10 @@ impl Life {
         });
         match (stuck, condition("PodScheduled", "False")) {
             (Some((reason, message)), _) => {
-                Life::Stuck(format!("{reason}: {}", message.as_deref().unwrap_or_default()))
+                PodState::Stuck(format!("{reason}: {}", message.as_deref().unwrap_or_default()))
             }
-            (_, Some(cause)) => Life::Waiting(format!("{}: {}", cause.reason, cause.message)),
-            _ => Life::Waiting("its pod is starting".into()),
+            (_, Some(cause)) => PodState::Waiting(format!("{}: {}", cause.reason, cause.message)),
+            _ => PodState::Waiting("its pod is starting".into()),
         }
     }
 }
@@ -95,8 +97,8 @@ pub(crate) fn exit_code(pod: &Pod) -> Option<i32> {
     Some(game.state.terminated.as_ref()?.exit_code)
 }
 
-fn ended(code: Option<i32>, description: impl Into<String>) -> Life {
-    Life::Ended(Exit { code, description: description.into() })
+fn ended(code: Option<i32>, description: impl Into<String>) -> PodState {
+    PodState::Ended(Exit { code, description: description.into() })
 }
 
 #[cfg(test)]
@@ -105,12 +107,15 @@ mod tests {
 
     use super::*;
 
-    fn life(server_status: Value, pod_status: Option<Value>, runs_once: bool) -> String {
+    fn pod_state(server_status: Value, pod_status: Option<Value>, runs_once: bool) -> String {
         let server = json!({ "metadata": {}, "spec": { "port": 1 }, "status": server_status });
         let pod = pod_status
             .map(|status| json!({ "metadata": { "uid": "first" }, "spec": {}, "status": status }));
         let pod: Option<Pod> = pod.map(|pod| serde_json::from_value(pod).unwrap());
-        format!("{:?}", Life::of(&serde_json::from_value(server).unwrap(), pod.as_ref(), runs_once))
+        format!(
+            "{:?}",
+            PodState::of(&serde_json::from_value(server).unwrap(), pod.as_ref(), runs_once)
+        )
     }
 
     #[test]
@@ -135,16 +140,18 @@ mod tests {
             ),
             (json!({ "phase": "Failed" }), "init container"),
         ] {
-            let found = life(json!({}), Some(status), true);
+            let found = pod_state(json!({}), Some(status), true);
             assert!(found.contains(expected), "{found}");
         }
     }
 
     #[test]
     fn only_a_server_on_its_own_gets_a_second_pod() {
-        assert_eq!(life(json!({}), None, true), "NeedsPod");
-        assert_eq!(life(json!({ "podUid": "first" }), None, false), "NeedsPod");
-        assert!(life(json!({ "podUid": "first" }), None, true).starts_with("Ended"));
-        assert!(life(json!({ "podUid": "earlier" }), Some(json!({})), true).starts_with("Ended"));
+        assert_eq!(pod_state(json!({}), None, true), "NeedsPod");
+        assert_eq!(pod_state(json!({ "podUid": "first" }), None, false), "NeedsPod");
+        assert!(pod_state(json!({ "podUid": "first" }), None, true).starts_with("Ended"));
+        assert!(
+            pod_state(json!({ "podUid": "earlier" }), Some(json!({})), true).starts_with("Ended")
+        );
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::account::Account;
 use crate::api::{Failure, Seen, State};
-use crate::ticket::Ticket;
+use crate::provider_token::ProviderToken;
 
 /// Between listings while a server starts or stops.
 pub(crate) const HURRY: Duration = Duration::from_millis(250);
@@ -29,10 +29,10 @@ pub(crate) struct Knowledge {
     pub asked_to_stop: Option<Instant>,
 }
 
-pub(crate) struct Rental<'a> {
+pub(crate) struct HostedServer<'a> {
     pub account: Arc<Account>,
     pub launch: &'a Launch,
-    pub ticket: Ticket,
+    pub provider_token: ProviderToken,
     pub knowledge: Arc<Mutex<Knowledge>>,
 }
 
@@ -51,7 +51,7 @@ impl Seen {
     }
 }
 
-impl Rental<'_> {
+impl HostedServer<'_> {
     pub fn known(&self) -> MutexGuard<'_, Knowledge> {
         self.knowledge.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -88,7 +88,7 @@ impl Rental<'_> {
 
     pub async fn request(&self) -> Result<(), Failure> {
         let before = self.known().requested_at.replace(Instant::now());
-        let outcome = self.account.create(&self.ticket, self.launch).await;
+        let outcome = self.account.create(&self.provider_token, self.launch).await;
         let mut known = self.known();
         known.requested_at = Some(Instant::now());
         match &outcome {

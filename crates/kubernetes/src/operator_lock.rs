@@ -17,17 +17,17 @@ const LASTS: Duration = Duration::from_secs(15);
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 const TRY_EVERY: Duration = Duration::from_secs(1);
 
-pub(crate) struct Lease<'a> {
+pub(crate) struct OperatorLock<'a> {
     cluster: &'a Cluster,
     installation: &'a str,
     kind: ApiResource,
     key: Key,
 }
 
-impl<'a> Lease<'a> {
-    pub fn new(cluster: &'a Cluster, installation: &'a str) -> Lease<'a> {
+impl<'a> OperatorLock<'a> {
+    pub fn new(cluster: &'a Cluster, installation: &'a str) -> OperatorLock<'a> {
         let key = Key::new(NAMESPACE, format!("operator.{}", cluster.group.as_str()));
-        Lease { cluster, installation, kind: ApiResource::erase::<v1::Lease>(&()), key }
+        OperatorLock { cluster, installation, kind: ApiResource::erase::<v1::Lease>(&()), key }
     }
 
     /// Waits until the lease is free, or has not been renewed for as long as it lasts. That is

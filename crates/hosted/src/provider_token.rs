@@ -9,31 +9,35 @@ use sha2::{Digest, Sha256};
 const RANDOM_LETTERS: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Ticket(pub String);
+pub(crate) struct ProviderToken(pub String);
 
-pub(crate) struct Tickets {
+pub(crate) struct ProviderTokens {
     provider: Provider,
     mark: String,
 }
 
-impl Tickets {
-    pub fn new(provider: Provider, installation: &str) -> Tickets {
+impl ProviderTokens {
+    pub fn new(provider: Provider, installation: &str) -> ProviderTokens {
         let mark = hex::encode(&Sha256::digest(installation)[..8]);
-        Tickets { provider, mark: format!("{}-{}-{}-", &mark[..8], &mark[8..12], &mark[12..]) }
+        ProviderTokens {
+            provider,
+            mark: format!("{}-{}-{}-", &mark[..8], &mark[8..12], &mark[12..]),
+        }
     }
 
     /// `None` for an id that is not one of this provider's.
-    pub fn of(&self, server_id: &str) -> Option<Ticket> {
+    pub fn of(&self, server_id: &str) -> Option<ProviderToken> {
         let letters = server_id.strip_prefix(self.provider.name())?.strip_prefix('-')?;
         let digit = |letter| ID_ALPHABET.iter().position(|it| *it == letter);
         let bits = letters
             .bytes()
             .try_fold(0, |bits: u64, letter| Some(bits << 5 | digit(letter)? as u64))?;
-        let ticket = format!("{}{:04x}-{:012x}", self.mark, bits >> 48, bits & 0xffff_ffff_ffff);
-        (letters.len() == RANDOM_LETTERS).then_some(Ticket(ticket))
+        let provider_token =
+            format!("{}{:04x}-{:012x}", self.mark, bits >> 48, bits & 0xffff_ffff_ffff);
+        (letters.len() == RANDOM_LETTERS).then_some(ProviderToken(provider_token))
     }
 
-    /// `None` unless the text is a ticket of this installation's.
+    /// `None` unless the text is a token of this installation's.
     pub fn server_id(&self, text: &str) -> Option<Text> {
         let text = text.to_ascii_lowercase();
         let bits =
@@ -47,13 +51,21 @@ impl Tickets {
 }
 
 #[test]
-fn a_ticket_is_a_guid_that_only_its_installation_reads_back() {
-    let (ours, theirs) =
-        (Tickets::new(Provider::PlayFab, "abc"), Tickets::new(Provider::PlayFab, "abd"));
-    let ticket = ours.of("playfab-z0000000000y").unwrap().0;
-    assert_eq!(ticket, "ba7816bf-8f01-cfea-0f80-00000000001e");
-    assert_eq!(ours.server_id(&ticket.to_uppercase()).as_deref(), Some("playfab-z0000000000y"));
-    assert_eq!((theirs.server_id(&ticket), ours.server_id(&ticket[..35])), (None, None));
+fn a_token_is_a_guid_that_only_its_installation_reads_back() {
+    let (ours, theirs) = (
+        ProviderTokens::new(Provider::PlayFab, "abc"),
+        ProviderTokens::new(Provider::PlayFab, "abd"),
+    );
+    let provider_token = ours.of("playfab-z0000000000y").unwrap().0;
+    assert_eq!(provider_token, "ba7816bf-8f01-cfea-0f80-00000000001e");
+    assert_eq!(
+        ours.server_id(&provider_token.to_uppercase()).as_deref(),
+        Some("playfab-z0000000000y")
+    );
+    assert_eq!(
+        (theirs.server_id(&provider_token), ours.server_id(&provider_token[..35])),
+        (None, None)
+    );
     assert_eq!(
         ["playfab-short", "edgegap-z0000000000y", "playfab-uuuuuuuuuuuu"].map(|id| ours.of(id)),
         [None, None, None]
