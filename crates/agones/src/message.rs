@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use matchyard_core::sdk::GameServerSnapshot;
+use matchyard_core::model::sdk::GameServerSnapshot;
 use prost_reflect::{
     DescriptorPool, DeserializeOptions, DynamicMessage, MethodDescriptor, SerializeOptions,
 };
@@ -97,7 +97,7 @@ impl Message {
 /// The fields in which both services say where a server is, and what it has counted.
 pub(crate) fn whereabouts_and_counts(
     server: &GameServerSnapshot,
-    metadata: &matchyard_core::sdk::SdkMetadata,
+    metadata: &matchyard_core::model::sdk::SdkMetadata,
 ) -> Value {
     let is_ip = server.address.parse::<std::net::IpAddr>().is_ok();
     // Games and matchmakers take the first for the one to play on.

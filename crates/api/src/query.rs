@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use matchyard_core::Seconds;
-use matchyard_core::view::Paging;
+use matchyard_core::model::{Paging, Seconds};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

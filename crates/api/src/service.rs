@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use matchyard_control::Control;
 use matchyard_core::command::{Allocate, AllocateGroup, Deallocate, Deregister, Register};
-use matchyard_core::view::SessionState;
-use matchyard_core::{self as core, Scheme, Text};
+use matchyard_core::model;
+use matchyard_core::model::{Scheme, SessionState, Text};
 
-use crate::wire::*;
+use crate::wire::{
+    Assignment, AssignmentHints, Error, GroupRequest, NamedPort, Registration, ServerRequest,
+    Session, SessionStatus,
+};
 
 /// The longest that a reply is held.
 pub const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -133,7 +136,7 @@ pub(crate) fn bad_wait() -> Error {
     Error::invalid(format!("`wait` must be a number of seconds from 0 to {}", MAX_WAIT.as_secs()))
 }
 
-fn requested(session: &core::Session) -> Session {
+fn requested(session: &model::Session) -> Session {
     Session {
         session_id: session.id.to_string(),
         request_id: session.request_id.to_string(),
@@ -149,7 +152,7 @@ fn requested(session: &core::Session) -> Session {
 }
 
 fn session(SessionState { session, address }: SessionState) -> Session {
-    let named = |port: &core::Port| NamedPort {
+    let named = |port: &model::Port| NamedPort {
         name: port.name.clone(),
         port: port.port,
         protocol: port.protocol.name().into(),
@@ -170,13 +173,13 @@ fn session(SessionState { session, address }: SessionState) -> Session {
     }
 }
 
-fn status(status: core::SessionStatus) -> SessionStatus {
+fn status(status: model::SessionStatus) -> SessionStatus {
     match status {
-        core::SessionStatus::Requested => SessionStatus::Requested,
-        core::SessionStatus::Provisioning => SessionStatus::Provisioning,
-        core::SessionStatus::Active => SessionStatus::Active,
-        core::SessionStatus::Deallocating => SessionStatus::Deallocating,
-        core::SessionStatus::Deallocated => SessionStatus::Deallocated,
-        core::SessionStatus::Failed => SessionStatus::Failed,
+        model::SessionStatus::Requested => SessionStatus::Requested,
+        model::SessionStatus::Provisioning => SessionStatus::Provisioning,
+        model::SessionStatus::Active => SessionStatus::Active,
+        model::SessionStatus::Deallocating => SessionStatus::Deallocating,
+        model::SessionStatus::Deallocated => SessionStatus::Deallocated,
+        model::SessionStatus::Failed => SessionStatus::Failed,
     }
 }

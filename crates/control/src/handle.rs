@@ -4,10 +4,12 @@ use std::sync::mpsc::{SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use matchyard_core::command::{Authority, Authorized, Register};
-use matchyard_core::text::check_id;
-use matchyard_core::view::SessionState;
-use matchyard_core::{Command, Core, Event, Invalid, NodeKey, Refusal, Session, Text, Timestamp};
+use matchyard_core::command::{Apply, Authorized, Command, Preview, Register, admit};
+use matchyard_core::model::text::check_id;
+use matchyard_core::model::{
+    Authority, Event, Invalid, NodeKey, Refusal, Session, SessionState, Text, Timestamp,
+};
+use matchyard_core::state::State;
 use matchyard_store::{Store, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
@@ -15,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::backend::Backend;
 use crate::health::Health;
-use crate::job::{Job, Submitted};
+use crate::job::{DryRun, Job, Submitted};
 use crate::waiters::Waiters;
 use crate::writer::Writer;
 
@@ -52,7 +54,7 @@ impl From<Invalid> for Error {
 
 /// Committed state, between two batches.
 pub struct Reader<'a> {
-    pub core: &'a mut Core,
+    pub state: &'a State,
     pub store: &'a mut dyn Store,
     pub now: Timestamp,
 }
@@ -60,11 +62,11 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// A live session, or a finished one that is still retained.
     pub fn session(&mut self, id: &str) -> Result<Arc<Session>, Error> {
-        if let Some(session) = self.core.live_session(id) {
+        if let Some(session) = self.state.live_session(id) {
             return Ok(session.clone());
         }
         let finished =
-            self.store.finished_sessions(&[id])?.pop().filter(|it| self.core.retains(it));
+            self.store.finished_sessions(&[id])?.pop().filter(|it| self.state.retains(it));
         Ok(Arc::new(finished.ok_or_else(|| Refusal::no_session(id))?))
     }
 }
@@ -150,10 +152,17 @@ impl Control {
         let authority = self.authority.clone();
         self.submit(Job::Read(Box::new(move |reader| {
             let _ = sender.send(reader.and_then(|reader| {
-                reader.core.admit(&authority)?;
+                admit(reader.state, &authority)?;
                 read(reader)
             }));
         })))?;
+        reply.await.map_err(|_| Error::Stopped)?
+    }
+
+    /// What an apply would do. It runs between batches, and is undone.
+    pub async fn dry_run(&self, apply: Apply) -> Result<Vec<Preview>, Error> {
+        let (caller, reply) = oneshot::channel();
+        self.submit(Job::DryRun(DryRun { apply, authority: self.authority.clone(), caller }))?;
         reply.await.map_err(|_| Error::Stopped)?
     }
 
@@ -196,7 +205,7 @@ impl Control {
     }
 
     async fn current(&self, id: Text) -> Result<SessionState, Error> {
-        self.read(move |reader| reader.session(&id).map(|it| reader.core.session_state(it))).await
+        self.read(move |reader| reader.session(&id).map(|it| reader.state.session_state(it))).await
     }
 
     /// Events as they are committed. A reader that falls behind is told so.

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use matchyard_core::view::ServerCounts;
-use matchyard_core::{Core, Event, EventKind, Refusal, Rfc3339, Seconds, Timestamp};
+use matchyard_core::model::{Event, EventKind, Refusal, Rfc3339, Seconds, Timestamp};
+use matchyard_core::state::State;
+use matchyard_view::{ServerCounts, overview, server_counts};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::Notify;
@@ -87,8 +88,8 @@ impl History {
         self.committed.notify_one();
     }
 
-    fn sample(&self, core: &Core, now: Timestamp) {
-        let (overview, mut kept) = (core.overview(now), self.kept());
+    fn sample(&self, state: &State, now: Timestamp) {
+        let (overview, mut kept) = (overview(state, now), self.kept());
         let waiting_sessions = overview.waiting_sessions;
         let activity = Activity { waiting_sessions, ..std::mem::take(&mut kept.since_last_sample) };
         let unchanged = |last: &Sample| Activity {
@@ -99,7 +100,7 @@ impl History {
             append(&mut kept.activity, now, activity);
         }
         let counts: BTreeMap<_, _> =
-            core.server_counts().chain([("", overview.registered_servers)]).collect();
+            server_counts(state).chain([("", overview.registered_servers)]).collect();
         kept.fleets.retain(|name, _| counts.contains_key(&**name));
         for (name, counts) in counts {
             let samples = kept.fleets.entry(name.into()).or_default();
@@ -114,10 +115,10 @@ pub(crate) async fn run(control: Control) {
     loop {
         let shared = control.shared.clone();
         let sampled = control.read(move |reader| {
-            shared.history.sample(reader.core, reader.now);
+            shared.history.sample(reader.state, reader.now);
             shared
                 .metrics
-                .keep_fleets(&reader.core.server_counts().map(|(name, _)| name).collect());
+                .keep_fleets(&server_counts(reader.state).map(|(name, _)| name).collect());
             Ok(())
         });
         let _ = sampled.await;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use matchyard_core::command::{Adopt, Observation, Report, TakeIn};
-use matchyard_core::{FleetSpec, Launch, NodeKey, Orders, Phase, ServerKey};
+use matchyard_core::command::{Adopt, Report, TakeIn};
+use matchyard_core::model::{FleetSpec, Launch, NodeKey, Observation, Phase, ServerKey};
+use matchyard_view::{Orders, orders};
 
 use crate::backend::{Backend, Presence};
 use crate::executor::{SdkLink, Tasks};
@@ -34,8 +35,8 @@ impl Inventory {
             Error::Store(format!("could not list the servers that run: {error}"))
         })?;
         let recorded = control.read(move |reader| {
-            let keys = reader.core.servers_on(node).into_iter();
-            Ok(keys.filter_map(|key| Some((key, reader.core.orders(key)?))).collect::<Vec<_>>())
+            let keys = reader.state.servers_on(node).into_iter();
+            Ok(keys.filter_map(|key| Some((key, orders(reader.state, key)?))).collect::<Vec<_>>())
         });
         let checks = stream::iter(recorded.await?).map(|(key, orders)| Ok(self.check(key, orders)));
         checks.try_buffer_unordered(CHECKS_AT_ONCE).try_collect::<()>().await?;
@@ -91,7 +92,7 @@ impl Inventory {
 
     async fn fleets(&self) -> Result<Vec<Arc<FleetSpec>>, Error> {
         let node = self.node;
-        self.control.read(move |reader| Ok(reader.core.specs_on(node))).await
+        self.control.read(move |reader| Ok(reader.state.specs_on(node))).await
     }
 
     /// Returns the others, each with whether it has a live record.
@@ -99,7 +100,7 @@ impl Inventory {
         let sorted = self.control.read(move |reader| {
             let (mut gone, mut others) = (Vec::new(), Vec::new());
             for launch in listed {
-                let is_live = reader.core.servers_named(&launch.server_id).next().is_some();
+                let is_live = reader.state.servers_named(&launch.server_id).next().is_some();
                 if !is_live && reader.store.gone_server(&launch.server_id)?.is_some() {
                     gone.push(launch);
                 } else {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use matchyard_core::Seconds;
+use matchyard_core::model::Seconds;
 
 use crate::{Control, Error};
 
@@ -23,7 +23,7 @@ async fn purge(control: &Control) -> Result<Duration, Error> {
     let own = control.node();
     let found = control.read(move |reader| {
         let (retention, others) =
-            (reader.core.settings().retention, reader.core.nodes_not_driven_by(own));
+            (reader.state.settings.retention, reader.state.nodes_not_driven_by(own));
         Ok((retention, reader.now.minus(retention), reader.store.oldest_gone_servers(&others)?))
     });
     let (retention, cutoff, gone) = found.await?;

@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 
-use matchyard_core::command::Authorized;
-use matchyard_core::{Command, Core, Lease, Timestamp};
+use matchyard_core::Core;
+use matchyard_core::command::{Apply, Authorized, Command, Preview, admit};
+use matchyard_core::model::{Authority, Lease, Timestamp};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +20,7 @@ pub(crate) type Read = Box<dyn FnOnce(Result<&mut Reader<'_>, Error>) + Send>;
 pub(crate) enum Job {
     Write(Box<dyn Write>),
     Read(Read),
+    DryRun(DryRun),
     /// Renew this lease until the token is cancelled, and cancel the token if the lease is lost.
     Hold(Lease, CancellationToken),
     StartExecutors(Lease, Executors),
@@ -32,12 +34,13 @@ pub(crate) enum Job {
 pub(crate) struct Turn {
     pub writes: Vec<Box<dyn Write>>,
     pub reads: Vec<Read>,
+    pub dry_runs: Vec<DryRun>,
     pub is_last: bool,
 }
 
 impl Turn {
     pub fn callers(&self) -> usize {
-        self.writes.len() + self.reads.len()
+        self.writes.len() + self.reads.len() + self.dry_runs.len()
     }
 
     pub fn gather(&mut self, jobs: impl Iterator<Item = Job>, replica: &mut Replica) {
@@ -45,12 +48,29 @@ impl Turn {
             match job {
                 Job::Write(write) => self.writes.push(write),
                 Job::Read(read) => self.reads.push(read),
+                Job::DryRun(dry_run) => self.dry_runs.push(dry_run),
                 Job::Hold(lease, lost) => replica.hold(lease, lost),
                 Job::StartExecutors(lease, executors) => replica.start_executors(lease, executors),
                 Job::Look => {}
                 Job::Stop => self.is_last = true,
             }
         }
+    }
+}
+
+pub(crate) struct DryRun {
+    pub apply: Apply,
+    pub authority: Authority,
+    pub caller: oneshot::Sender<Result<Vec<Preview>, Error>>,
+}
+
+impl DryRun {
+    /// It is given an error if nothing current can be read.
+    pub fn run(self, core: Result<&mut Core, Error>) {
+        let _ = self.caller.send(core.and_then(|core| {
+            admit(core, &self.authority)?;
+            Ok(core.dry_run(self.apply)?)
+        }));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use matchyard_core::{NodeKey, Refusal, Text};
+use matchyard_core::model::{NodeKey, Refusal, Text};
 use matchyard_store::{Peers, StoreError};
 use tokio::time::sleep;
 
@@ -20,7 +20,7 @@ const FAILED: u64 = u64::MAX;
 impl Reader<'_> {
     /// The machine or cluster to ask for this server's output, unless this node has it.
     fn keeper_of(&mut self, id: &str, own: NodeKey) -> Result<Option<NodeKey>, Error> {
-        let server = match self.core.servers_named(id).next() {
+        let server = match self.state.servers_named(id).next() {
             Some(live) => live.clone(),
             None => self.store.gone_server(id)?.ok_or_else(|| Refusal::no_server(id))?.into(),
         };
@@ -37,7 +37,7 @@ impl Reader<'_> {
             .into());
         }
         let node = launched.node;
-        match (self.core.lease_on(node), self.core.explain_silence(node)) {
+        match (self.state.lease_on(node), self.state.explain_silence(node)) {
             (Some(lease), _) if lease.holder != own => Ok(Some(node)),
             (None, Some((_, silence))) => {
                 Err(Error::Unavailable(format!("{silence}, so the server's logs are out of reach")))

@@ -4,8 +4,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use matchyard_core::view::FleetView;
-use matchyard_core::{ConditionKind, Core, Event, EventKind, Timestamp};
+use matchyard_core::model::{ConditionKind, Event, EventKind, Timestamp};
+use matchyard_core::state::State;
+use matchyard_view::{FleetView, list_fleets, overview, server_counts};
 use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{
@@ -21,10 +22,14 @@ const REGISTERED: &str = "(registered)";
 const WAITS: [f64; 14] =
     [0.001, 0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
 const COMMITS: [f64; 9] = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5];
-const FAILURES: [EventKind; 6] = {
-    use EventKind::*;
-    [SessionFailed, LaunchFailed, ServerUnreachable, StopFailed, RegistrationExpired, NodeSilent]
-};
+const FAILURES: [EventKind; 6] = [
+    EventKind::SessionFailed,
+    EventKind::LaunchFailed,
+    EventKind::ServerUnreachable,
+    EventKind::StopFailed,
+    EventKind::RegistrationExpired,
+    EventKind::NodeSilent,
+];
 const WELL_NAMED: &str = "the names and labels here are valid";
 
 pub(crate) struct Metrics {
@@ -123,7 +128,7 @@ impl Metrics {
 impl Control {
     /// In Prometheus's text format. Only `matchyard_ready` and the counters are there if the store is not.
     pub async fn metrics(&self) -> Result<String, Error> {
-        let mut families = match self.read(|reader| Ok(gauges(reader.core, reader.now))).await {
+        let mut families = match self.read(|reader| Ok(gauges(reader.state, reader.now))).await {
             Err(refused @ Error::Refused(_)) => return Err(refused),
             // A token cannot be checked then, either.
             Err(error) if self.authority().token().is_some() => return Err(error),
@@ -147,7 +152,7 @@ impl Control {
     }
 }
 
-fn gauges(core: &Core, now: Timestamp) -> Vec<MetricFamily> {
+fn gauges(state: &State, now: Timestamp) -> Vec<MetricFamily> {
     let registry = Registry::new();
     let gauge = |name: &str, help: &str, labels: &[&str]| {
         let gauge =
@@ -155,7 +160,7 @@ fn gauges(core: &Core, now: Timestamp) -> Vec<MetricFamily> {
         registry.register(Box::new(gauge.clone())).expect(WELL_NAMED);
         move |values: &[&str], amount: f64| gauge.with_label_values(values).add(amount)
     };
-    let overview = core.overview(now);
+    let overview = overview(state, now);
     let oldest =
         overview.longest_waiting.first().map(|it| now.since(it.requested_at.0)).unwrap_or_default();
     gauge("waiting_sessions", "Sessions that have no server yet.", &[])(
@@ -172,7 +177,7 @@ fn gauges(core: &Core, now: Timestamp) -> Vec<MetricFamily> {
     );
 
     let servers = gauge("servers", "Servers that are not gone.", &["fleet", "state"]);
-    for (fleet, counts) in core.server_counts().chain([(REGISTERED, overview.registered_servers)]) {
+    for (fleet, counts) in server_counts(state).chain([(REGISTERED, overview.registered_servers)]) {
         counts
             .by_name()
             .into_iter()
@@ -188,12 +193,12 @@ fn gauges(core: &Core, now: Timestamp) -> Vec<MetricFamily> {
         gauge("fleet_condition", "1 while the condition holds.", &["fleet", "condition"]);
     for FleetView {
         name, conditions, waiting_sessions, desired_replicas, draining_replicas, ..
-    } in core.list_fleets(0, usize::MAX).items
+    } in list_fleets(state, 0, usize::MAX).items
     {
         waiting(&[&name], waiting_sessions.into());
         desired(&[&name], desired_replicas.into());
         draining(&[&name], draining_replicas.into());
-        use ConditionKind::*;
+        use ConditionKind::{AtMaximum, Crashing, NodeFull, NodeSilent, PortsExhausted};
         for kind in [PortsExhausted, AtMaximum, NodeFull, Crashing, NodeSilent] {
             held_back(
                 &[&name, &word(kind)],

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use matchyard_core::{Batch, Core, Event, Lease, LeaseKey, RecordKey};
+use matchyard_core::Core;
+use matchyard_core::model::{Batch, Event, Lease, LeaseKey, RecordKey};
 use matchyard_store::StoreUpdate;
+use matchyard_view::orders;
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -116,7 +118,7 @@ impl Replica {
             core.lease_on(own.node).is_some_and(is_own) && !lost.is_cancelled()
         });
         for server in core.take_woken() {
-            let mut orders = core.orders(server);
+            let mut orders = orders(core, server);
             for executors in self.held.iter_mut().filter_map(|held| held.executors.as_mut()) {
                 executors.update(server, &mut orders);
             }

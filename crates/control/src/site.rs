@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::command::{Authority, Join};
-use matchyard_core::{Lease, NodeConfig, NodeKey, NodeKind};
+use matchyard_core::command::Join;
+use matchyard_core::model::{Authority, Lease, NodeConfig, NodeKey, NodeKind};
 use tokio::time::sleep;
 
 use crate::backend::Backend;
@@ -42,8 +42,9 @@ impl SiteLeases {
         let mut changes = control.shared.leases_changed.clone();
         loop {
             changes.mark_unchanged();
-            let found = control
-                .read(move |it| Ok(it.core.site(kind).map(|site| it.core.lease_on(site).copied())));
+            let found = control.read(move |it| {
+                Ok(it.state.site(kind).map(|site| it.state.lease_on(site).copied()))
+            });
             match found.await {
                 Ok(None) if kind != NodeKind::Cluster => {}
                 Ok(Some(Some(lease))) if lease.holder != holder => {

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use matchyard_core::Core;
 use matchyard_core::command::{Apply, ApplyFiles, Flush, Resign, StartNode};
-use matchyard_core::{Core, FleetSpec, NodeConfig, Settings};
+use matchyard_core::model::{FleetSpec, NodeConfig, Settings};
 use matchyard_store::Store;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;

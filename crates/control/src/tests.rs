@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use matchyard_core::command::{Allocate, Deallocate};
-use matchyard_core::view::{Page, Paging};
-use matchyard_core::*;
+use matchyard_core::model::{
+    Batch, Event, Exit, FleetSpec, Launch, NodeConfig, NodeKey, Page, Paging, ProcessSpec, Refusal,
+    Server, ServerSessions, Session, SessionStatus, Settings, Text, Timestamp,
+};
 use matchyard_store::{Head, Peers, Store, StoreError, StoreLocation, StoreUpdate};
 
 use crate::backend::{Backend, BackendError, Location, LogChunk, Presence};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use matchyard_core::view::SessionState;
-use matchyard_core::{Batch, Core, Record, Text};
+use matchyard_core::model::{Batch, Record, SessionState, Text};
+use matchyard_core::state::State;
 use tokio::sync::watch;
 
 type Channels = HashMap<Text, watch::Sender<Option<SessionState>>>;
@@ -25,14 +25,14 @@ impl Waiters {
         Waiter { waiters: self, id, receiver: Some(receiver) }
     }
 
-    pub fn wake(&self, committed: &Batch, core: &Core) {
+    pub fn wake(&self, committed: &Batch, state: &State) {
         let channels = self.channels();
         for (_, record) in &committed.changes {
             if let Some(Record::Session(session)) = record
                 && session.status.is_settled()
                 && let Some(channel) = channels.get(&session.id)
             {
-                channel.send_replace(Some(core.session_state(session.clone())));
+                channel.send_replace(Some(state.session_state(session.clone())));
             }
         }
     }

@@ -4,8 +4,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use matchyard_core::command::{Authority, Register, Renew, StartNode, Tick};
-use matchyard_core::{Core, Lease, NodeConfig, Refusal, Seconds, Timestamp};
+use matchyard_core::Core;
+use matchyard_core::command::{Register, Renew, StartNode, Tick, name_only_node};
+use matchyard_core::model::{Authority, Lease, NodeConfig, Refusal, Seconds, Timestamp};
 use matchyard_store::{Head, Store};
 
 use crate::health::Health;
@@ -42,7 +43,7 @@ pub(crate) struct Writer {
 impl Writer {
     pub fn new(core: Core, store: Box<dyn Store>) -> Writer {
         Writer {
-            is_shared: core.settings().lease.is_some(),
+            is_shared: core.settings.lease.is_some(),
             replica: Replica::new(core),
             health: Arc::new(Health::new()),
             store,
@@ -65,7 +66,7 @@ impl Writer {
         self.refuse_a_twin(&config.name)?;
         let started = self.transact(|writer, now| {
             let core = &mut writer.replica.core;
-            let config = core.name_only_node(config, name_is_default)?;
+            let config = name_only_node(core, config, name_is_default)?;
             Ok((core.execute(StartNode(config.clone()), now, entropy())?, config))
         })?;
         self.health.set_store_works(true);
@@ -167,7 +168,8 @@ impl Writer {
             _ => self.catch_up(),
         };
         let (core, store, now) = (&mut self.replica.core, &mut *self.store, self.clock.0);
-        let mut reader = Reader { core, store, now };
+        turn.dry_runs.drain(..).for_each(|it| it.run(current.clone().map(|()| &mut *core)));
+        let mut reader = Reader { state: core, store, now };
         turn.reads.drain(..).for_each(|read| read(current.clone().map(|()| &mut reader)));
     }
 

@@ -7,8 +7,14 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use fastrand::Rng;
-use matchyard_core::command::*;
-use matchyard_core::*;
+use matchyard_core::Core;
+use matchyard_core::command::{
+    Adopt, Allocate, AllocateGroup, Apply, Command, Deallocate, Flush, Register, Report, StartNode,
+};
+use matchyard_core::model::{
+    Count, FleetSpec, Labels, NodeConfig, Observation, Poll, PortRange, ProbeKind, ProbeSpec,
+    ProcessSpec, Seconds, ServerKey, Settings, Text, Timestamp,
+};
 
 const SIZES: [usize; 2] = [1000, 100_000];
 /// One node has too few ports for the large size.

@@ -1,32 +1,27 @@
 //! Every decision that Matchyard makes, and nothing else.
 //!
-//! [`Core`] is a synchronous state machine: a [`Command`], the time and some entropy go in; a reply,
+//! [`Core`] is a synchronous state machine: a command, the time and some entropy go in; a reply,
 //! the changed records, events and the next deadline come out. It has no I/O, clock or async.
+//!
+//! Each floor uses only those below it:
+//!
+//! | Floor | Holds |
+//! | --- | --- |
+//! | `engine` | Runs a batch, and keeps or undoes it. |
+//! | [`command`], `steps` | What can be asked or reported, and the changes that those share. |
+//! | [`placement`], [`capacity`], [`rollout`] | The deciders. They read the state and return what to do. |
+//! | [`state`] | Records and their indexes. |
+//! | [`model`] | Plain data. |
 //!
 //! This crate is internal to Matchyard and has no stable API.
 
+pub mod capacity;
 pub mod command;
 mod engine;
-mod index;
-mod lifecycle;
-mod orders;
-mod plan;
-mod record;
-mod scalar;
-mod schema;
-pub mod sdk;
-mod spec;
-#[cfg(test)]
-mod tests;
-pub mod text;
-mod time;
-pub mod view;
-mod write;
+pub mod model;
+pub mod placement;
+pub mod rollout;
+pub mod state;
+mod steps;
 
-pub use self::command::{Command, Count, Poll, Refusal};
-pub use self::engine::{Batch, Core, ID_ALPHABET, Settings};
-pub use self::orders::{Claim, Draining, Launch, Orders, ServerSessions};
-pub use self::plan::{Filter, Priority, Selection, Selector};
-pub use self::record::*;
-pub use self::spec::*;
-pub use self::time::{Moment, Rfc3339, Seconds, Timestamp};
+pub use self::engine::Core;

@@ -8,7 +8,7 @@ use bollard::models::{
     HostConfigLogConfig, Mount, MountType, PortBinding,
 };
 use matchyard_control::backend::BackendError;
-use matchyard_core::{DockerSpec, Exit, Invocation, Launch, Protocol};
+use matchyard_core::model::{DockerSpec, Exit, Invocation, Launch, Protocol};
 
 use crate::files::{SESSION_FILE, ServerDir};
 
@@ -117,7 +117,7 @@ impl Container {
     }
 
     pub fn stage(&self) -> ContainerState {
-        use ContainerStateStatusEnum::*;
+        use ContainerStateStatusEnum::{CREATED, DEAD, EXITED, REMOVING};
         let state = self.0.state.clone().unwrap_or_default();
         let code = state.exit_code.unwrap_or_default() as i32;
         let cause = if state.oom_killed == Some(true) { "ran out of memory, and " } else { "" };

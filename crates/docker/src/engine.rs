@@ -13,7 +13,7 @@ use bollard::query_parameters::{
 };
 use futures_util::{StreamExt, TryStreamExt};
 use matchyard_control::backend::BackendError;
-use matchyard_core::Launch;
+use matchyard_core::model::Launch;
 use tokio::sync::OnceCell;
 
 use crate::container::{Container, LAUNCH_LABEL, Mark, OWNER_LABEL, name_of};

@@ -8,13 +8,14 @@
 //! | `sdk/socket` | Where its sidecar listens for the node. Only the sidecar has this folder. |
 //! | `log` | A copy of the container's output. |
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::{self, Write};
+use std::fs::{DirBuilder, Permissions};
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use matchyard_control::backend::LogCopy;
-use matchyard_core::{ServerSessions, Text};
+use matchyard_core::model::{ServerSessions, Text};
 
 use crate::container::Mark;
 

@@ -102,7 +102,10 @@ fn registry_of(image: &str) -> &str {
 
 /// What `docker login` has saved, in its file or through a helper.
 fn credentials(registry: &str) -> Result<Option<DockerCredentials>, String> {
-    use CredentialRetrievalError::*;
+    use CredentialRetrievalError::{
+        ConfigNotFound, ConfigReadError, HelperCommunicationError, HelperFailure,
+        NoCredentialConfigured,
+    };
     let known = DockerCredentials { serveraddress: Some(registry.into()), ..Default::default() };
     match docker_credential::get_credential(registry) {
         Ok(DockerCredential::IdentityToken(token)) => {

@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in, knock,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, ServerSessions};
+use matchyard_core::model::{Exit, FleetSpec, Launch, ServerSessions};
 
 use self::container::{Container, ContainerState, Mark};
 use self::engine::Engine;

@@ -13,7 +13,7 @@ use bollard::models::{
     RestartPolicyNameEnum,
 };
 use matchyard_agones::sdk::SIDECAR_ARGUMENT;
-use matchyard_core::USUAL_SDK_PORTS;
+use matchyard_core::model::USUAL_SDK_PORTS;
 
 use crate::container::{Container, Mark, OWNER_LABEL};
 use crate::files::{SDK_SOCKET, ServerDir};

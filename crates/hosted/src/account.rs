@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::{FleetSpec, Launch, Text};
+use matchyard_core::model::{FleetSpec, Launch, Text};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 

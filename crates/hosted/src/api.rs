@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use matchyard_core::{Launch, Port, ServerSessions};
+use matchyard_core::model::{Launch, Port, ServerSessions};
 
 use crate::provider_token::ProviderToken;
 

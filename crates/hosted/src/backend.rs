@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use matchyard_control::backend::{Backend, BackendError, Location, LogChunk, Presence};
-use matchyard_core::text::parse_host;
-use matchyard_core::{Exit, FleetSpec, Launch, Provider, ServerSessions, Text};
+use matchyard_core::model::text::parse_host;
+use matchyard_core::model::{Exit, FleetSpec, Launch, Provider, ServerSessions, Text};
 use tokio::time::{Instant, sleep};
 
 use crate::account::{Account, RateLimiters};
 use crate::api::{Api, Failure, Seen, State};
-use crate::edgegap::{self, Edgegap};
+use crate::edgegap;
+use crate::edgegap::Edgegap;
 use crate::http::{Http, one_line};
 use crate::playfab::PlayFab;
 use crate::provider_token::ProviderTokens;
@@ -287,7 +288,8 @@ impl Backend for HostedBackend {
         let host = parse_host(&seen.host.unwrap_or_default())
             .map_err(|it| BackendError::Retry(format!("its address {it}")))?;
         rental.known().is_located = true;
-        let rental = matchyard_core::ProviderServer { handle: seen.handle, ports: seen.ports };
+        let rental =
+            matchyard_core::model::ProviderServer { handle: seen.handle, ports: seen.ports };
         Ok(Location { probe_at: None, public_host: Some(host), rental: Some(rental) })
     }
 

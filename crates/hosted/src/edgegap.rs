@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use matchyard_core::{Launch, Port, Protocol};
+use matchyard_core::model::{Launch, Port, Protocol};
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::IgnoredAny;

@@ -8,8 +8,9 @@ use aws_sdk_gamelift::Client;
 use aws_sdk_gamelift::config::Credentials;
 use aws_sdk_gamelift::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_gamelift::types::{GameSession, GameSessionStatus, TerminationMode};
-use aws_smithy_http_client::tls::{self, rustls_provider::CryptoMode};
-use matchyard_core::{GameLiftSpec, Launch, Port, Protocol};
+use aws_smithy_http_client::tls;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use matchyard_core::model::{GameLiftSpec, Launch, Port, Protocol};
 use tokio::sync::Mutex;
 
 use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};

@@ -16,7 +16,7 @@ mod provider_token;
 mod secrets;
 mod server;
 
-use matchyard_core::Provider;
+use matchyard_core::model::Provider;
 
 pub use self::backend::HostedBackend;
 pub use self::secrets::Variables;

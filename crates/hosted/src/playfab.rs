@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use matchyard_core::{Launch, PlayFabSpec, Port, Protocol};
+use matchyard_core::model::{Launch, PlayFabSpec, Port, Protocol};
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};

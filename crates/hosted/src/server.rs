@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use matchyard_core::Launch;
+use matchyard_core::model::Launch;
 use tokio::time::{Instant, sleep};
 
 use crate::account::Account;

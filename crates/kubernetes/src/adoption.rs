@@ -9,8 +9,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use kube::ResourceExt;
 use matchyard_control::backend::{Backend, Location};
 use matchyard_control::{Error, HeldSite, poll_once};
-use matchyard_core::Draining;
 use matchyard_core::command::{DeleteManaged, DrainServer, Recover, ReservePorts};
+use matchyard_core::model::Draining;
 
 use crate::api::Key;
 use crate::deployment::ClusterDriver;
@@ -24,7 +24,7 @@ impl ClusterDriver {
     /// The core holds the cluster's fleets still until the last step, so none acts on a part of this.
     pub async fn adopt(&self, site: &HeldSite) -> Result<(), Error> {
         let deployments = self.cluster.deployments.all();
-        for uid in self.control.read(|reader| Ok(reader.core.managed_uids())).await? {
+        for uid in self.control.read(|reader| Ok(reader.state.managed_uids())).await? {
             if deployments.iter().all(|deployment| deployment.id() != uid) {
                 self.control.execute(DeleteManaged { uid, force: false }).await?;
             }
@@ -70,7 +70,7 @@ impl ClusterDriver {
         }
         let record = self.control.read(move |reader| {
             Ok((
-                reader.core.servers_named(&id).next().is_some(),
+                reader.state.servers_named(&id).next().is_some(),
                 reader.store.gone_server(&id)?.is_some(),
             ))
         });

@@ -10,14 +10,14 @@ use kube::ResourceExt;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, knock,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, Poll, ServerSessions};
+use matchyard_core::model::{Exit, FleetSpec, Launch, Poll, ServerSessions};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
-use crate::game_server::pod_state::{self, PodState};
-use crate::game_server::{mirror, sidecar};
+use crate::game_server::pod_state::PodState;
+use crate::game_server::{mirror, pod_state, sidecar};
 use crate::resources::{Controlled, Deployment, GameServer};
 
 const CACHE_PATIENCE: Duration = Duration::from_secs(10);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use k8s_openapi::api::core::v1;
 use kube::api::ApiResource;
-use matchyard_core::Poll;
+use matchyard_core::model::Poll;
 use tokio::sync::Notify;
 
 use crate::api::{Api, Key};
@@ -17,7 +17,7 @@ use crate::logs::PodLogs;
 use crate::resources::{ApiGroup, Controlled, Deployment, GameServer, Node, Pod};
 use crate::wakeups::{Wakeups, lock};
 
-const FAILED_POLLS_COUNTED: u8 = matchyard_core::FAILED_POLLS_UNTIL_UNREACHABLE;
+const FAILED_POLLS_COUNTED: u8 = matchyard_core::model::FAILED_POLLS_UNTIL_UNREACHABLE;
 
 pub struct ClusterOptions {
     pub group: ApiGroup,

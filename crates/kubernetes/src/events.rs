@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use k8s_openapi::api::core::v1;
 use kube::api::ApiResource;
-use matchyard_core::{Event, EventKind};
+use matchyard_core::model::{Event, EventKind};
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_control::{HeldSite, SiteLeases};
-use matchyard_core::{NodeConfig, NodeKind};
+use matchyard_core::model::{NodeConfig, NodeKind};
 use tokio::time::sleep;
 
 use crate::api::ApiError;

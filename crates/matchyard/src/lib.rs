@@ -44,6 +44,7 @@ mod data_dir;
 mod example_server;
 mod fleet_file;
 mod node;
+mod shell;
 
 pub use matchyard_api::wire::{
     Assignment, AssignmentHints, Error, GroupRequest, NamedPort, Registration, ServerRequest,

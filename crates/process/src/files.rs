@@ -6,19 +6,20 @@
 //! | `state.json` | How far the server has got. Written by whoever holds the lock. |
 //! | `lock` | Locked from before the supervisor exists until it is dead. |
 //! | `control` | A socket. It takes `stop MILLISECONDS`, and hangs up whenever the state changes. |
-//! | `sdk` | The SDK server's socket, if it has one. See `matchyard_core::sdk`. |
+//! | `sdk` | The SDK server's socket, if it has one. See `matchyard_core::model::sdk`. |
 //! | `log.N` | The server's output. |
 //! | `private/` | Its home and session file, unless it runs as another user. |
 //!
 //! Supervisors outlive upgrades, so every later node must go on reading this format.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use matchyard_core::{Exit, ServerSessions};
+use matchyard_core::model::{Exit, ServerSessions};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const FORMAT: u32 = 1;

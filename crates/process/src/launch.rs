@@ -1,15 +1,15 @@
 //! Prepares a server's directory, and starts its supervisor at most once.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
+use std::fs::{DirBuilder, File, Permissions};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, chown};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::{fs, io};
 
 use matchyard_control::backend::{BackendError, with_short_path};
-use matchyard_core::{Launch, SDK_PORT_VARIABLES, ServerPaths, ServerSessions};
+use matchyard_core::model::{Launch, SDK_PORT_VARIABLES, ServerPaths, ServerSessions};
 use nix::unistd::{Uid, User, geteuid};
 
 use crate::files::{Account, FORMAT, Manifest, Run, ServerDir, State, unless_missing};

@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, Port, Protocol, ServerSessions};
+use matchyard_core::model::{Exit, FleetSpec, Launch, Port, Protocol, ServerSessions};
 
 use self::files::{End, Manifest, ServerDir, State};
 use self::link::SupervisorStatus;

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read, Write};
 
-use matchyard_core::{Batch, Event, Record, Timestamp};
+use matchyard_core::model::{Batch, Event, Record, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -12,8 +12,9 @@ mod sqlite;
 
 use std::path::PathBuf;
 
-use matchyard_core::view::{Page, Paging};
-use matchyard_core::{Batch, Event, NodeKey, Record, Server, Session, Text, Timestamp};
+use matchyard_core::model::{
+    Batch, Event, NodeKey, Page, Paging, Record, Server, Session, Text, Timestamp,
+};
 
 pub use self::backup::BackupCounts;
 pub use self::directory::check_free;

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use matchyard_core::view::{Page, Paging};
-use matchyard_core::{Batch, Event, Moment, Record, Server, Session};
+use matchyard_core::model::{Batch, Event, Moment, Page, Paging, Record, Server, Session};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

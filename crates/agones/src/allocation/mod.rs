@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
-use matchyard_core::command::Matched;
+use matchyard_view::Matched;
 use serde_json::{Value, json};
 use tonic::Status;
 

@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use matchyard_core::command::AllocateMatching;
-use matchyard_core::sdk::{self, LabelsAndAnnotations, MAX_LIST_CAPACITY, MetadataEdit};
-use matchyard_core::{Filter, Labels, Priority, Selection, Selector, Text};
+use matchyard_core::command::{AllocateMatching, AndRead, Command};
+use matchyard_core::model::sdk::{LabelsAndAnnotations, MAX_LIST_CAPACITY, MetadataEdit};
+use matchyard_core::model::text::check_id;
+use matchyard_core::model::{Labels, Refusal, Text, sdk};
+use matchyard_core::placement::{Filter, Priority, Selection, Selector};
+use matchyard_core::state::State;
+use matchyard_view::{FLEET_LABEL, Matched, matched};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tonic::Status;
@@ -45,7 +49,7 @@ enum Scheduling {
 #[serde(rename_all = "camelCase")]
 struct WrittenSelector {
     match_labels: Labels,
-    game_server_state: State,
+    game_server_state: WantedState,
     players: Option<Bounds>,
     counters: BTreeMap<String, Bounds>,
     lists: BTreeMap<String, Bounds>,
@@ -53,7 +57,7 @@ struct WrittenSelector {
 
 #[derive(Default, Deserialize, Serialize, PartialEq)]
 #[serde(rename_all = "UPPERCASE")]
-enum State {
+enum WantedState {
     #[default]
     Ready,
     Allocated,
@@ -115,12 +119,15 @@ fn in_field(field: &str) -> impl Fn(String) -> Status {
 pub fn command(
     message: &Message,
     idempotency_key: Option<&str>,
-) -> Result<AllocateMatching, Status> {
+) -> Result<impl Command<Reply = Result<Matched, Refusal>> + use<>, Status> {
     if let Some(number) = message.unknown_field() {
         return Err(Status::invalid_argument(format!(
             "the field numbered {number} is not supported"
         )));
     }
+    idempotency_key
+        .map_or(Ok(()), check_id)
+        .map_err(|problem| Status::invalid_argument(format!("`Idempotency-Key` {problem}")))?;
     let wanted: Wanted = message.read()?;
     if wanted.multi_cluster_setting.as_ref().is_some_and(|it| it.enabled) {
         let advice = "`multiClusterSetting` is not supported: ask each cluster's node in turn";
@@ -128,14 +135,26 @@ pub fn command(
     }
     let digest =
         Sha256::digest(serde_json::to_vec(&(idempotency_key, &wanted)).unwrap_or_default());
-    Ok(AllocateMatching {
+    let marks = wanted.marks()?;
+    let labels = marks.labels.clone();
+    let allocate = AllocateMatching {
         idempotency_key: idempotency_key.map(Text::from),
         request_id: format!("agones-req-{}", hex::encode(&digest[..8])).into(),
         namespace: Some(&*wanted.namespace).filter(|it| !it.is_empty()).map(Text::from),
         selection: wanted.selection()?,
-        marks: wanted.marks()?,
+        marks,
         edits: wanted.edits()?,
-    })
+    };
+    Ok(AndRead(allocate, move |state: &State, session| match session {
+        Ok(session) => Ok(matched(state, session, labels)),
+        Err(Refusal::NoRoom(_)) => {
+            Err(Refusal::NoRoom("there is no available GameServer to allocate".into()))
+        }
+        Err(Refusal::Conflict(problem)) => {
+            Err(Refusal::Conflict(format!("the Idempotency-Key {problem}")))
+        }
+        Err(other) => Err(other),
+    }))
 }
 
 impl Wanted {
@@ -192,8 +211,8 @@ impl Wanted {
         )?;
         for key in marks.labels.keys().chain(marks.annotations.keys()) {
             sdk::check_key(key).map_err(in_field("metadata"))?;
-            let is_ours = [sdk::FLEET_LABEL, sdk::SESSION_ANNOTATION, sdk::DRAINING_ANNOTATION]
-                .contains(&&**key);
+            let is_ours =
+                [FLEET_LABEL, sdk::SESSION_ANNOTATION, sdk::DRAINING_ANNOTATION].contains(&&**key);
             require(!is_ours, "metadata", &format!("cannot set {key}"))?;
         }
         marks
@@ -266,9 +285,11 @@ impl WrittenSelector {
                 .map(|(name, it)| Ok((name.clone(), it.checked(&format!("{kind}.{name}"))?)))
                 .collect()
         };
+        let mut labels = self.match_labels.clone();
         Ok(Selector {
-            labels: self.match_labels.clone(),
-            allocated: self.game_server_state == State::Allocated,
+            fleet: labels.remove(FLEET_LABEL),
+            labels,
+            allocated: self.game_server_state == WantedState::Allocated,
             seats: (self.players.as_ref().filter(|it| **it != Bounds::default()))
                 .map(|it| it.checked("players").map(|it| it.available))
                 .transpose()?,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use matchyard_core::Seconds;
-use matchyard_core::sdk::{self, Call, List, MetadataEdit, SdkMetadata};
+use matchyard_core::model::Seconds;
+use matchyard_core::model::sdk::{self, Call, List, MetadataEdit, SdkMetadata};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic::Status;

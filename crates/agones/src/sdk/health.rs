@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::sdk::Call;
+use matchyard_core::model::sdk::Call;
 use tokio::time::{sleep, timeout};
 
 use super::hub::SdkHub;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::sdk::{
+use matchyard_core::model::sdk::{
     Call, EditError, GameServerSnapshot, GameServerState, MAX_LINE_BYTES, NumberedCall, SdkMetadata,
 };
 use tokio::sync::{Notify, watch};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::serve::{Listener, ListenerExt};
 use futures_util::{SinkExt, StreamExt};
-use matchyard_core::sdk::{MAX_LINE_BYTES, SdkReport, SdkRequest};
+use matchyard_core::model::sdk::{MAX_LINE_BYTES, SdkReport, SdkRequest};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};

@@ -12,8 +12,7 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::header;
 use axum::http::request::Parts;
-use matchyard_core::command::Authority;
-use matchyard_core::{Right, Role};
+use matchyard_core::model::{Authority, Right, Role};
 
 pub use self::network::{Network, Trust, is_local_host};
 pub use self::tokens::Tokens;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use axum::http::HeaderValue;
 use matchyard_control::Control;
-use matchyard_core::{Right, Token};
+use matchyard_core::model::{Right, Token};
 use sha2::{Digest, Sha256};
 
 use crate::wire::Error;
@@ -70,7 +70,7 @@ impl Tokens {
         if let Some(token) = self.recent().1.get(&hash).filter(|it| it.role.has(wanted)) {
             return Ok(token.clone());
         }
-        let found = control.read(move |reader| Ok(reader.core.token(&hex::encode(hash)).cloned()));
+        let found = control.read(move |reader| Ok(reader.state.token(&hex::encode(hash)).cloned()));
         let token = found.await?.ok_or_else(unknown)?;
         self.recent().1.insert(hash, token.clone());
         Ok(token)

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use matchyard_core::Role;
+use matchyard_core::model::Role;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::json;

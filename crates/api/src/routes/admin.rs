@@ -2,9 +2,13 @@
 
 use axum::Json;
 use matchyard_control::{FleetSample, Sample};
-use matchyard_core::command::{Applied, Apply, DeleteFleet, DrainServer, Preview};
-use matchyard_core::view::*;
-use matchyard_core::{Refusal, Role};
+use matchyard_core::command::{Apply, DeleteFleet, DrainServer, Preview};
+use matchyard_core::model::{Applied, Page, Refusal, Role};
+use matchyard_view::{
+    FleetView, NodeView, Overview, ServerFilter, ServerView, SessionFilter, SessionView,
+    fleet_view, gone_server_view, list_fleets, list_nodes, list_servers, list_sessions, overview,
+    server_views, session_view,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +29,7 @@ pub(super) fn routes() -> Routes {
             "GET /v1/overview",
             "getOverview",
             "The installation in numbers, and who has waited longest",
-            overview,
+            get_overview,
         )
         .add(
             "GET /v1/history",
@@ -72,8 +76,8 @@ struct OverviewForCaller {
     role: Role,
 }
 
-async fn overview(service: Allowed<to::View>) -> Result<Json<OverviewForCaller>, Error> {
-    let overview = service.control.read(|reader| Ok(reader.core.overview(reader.now))).await?;
+async fn get_overview(service: Allowed<to::View>) -> Result<Json<OverviewForCaller>, Error> {
+    let overview = service.control.read(|reader| Ok(overview(reader.state, reader.now))).await?;
     Ok(Json(OverviewForCaller { overview, role: service.role() }))
 }
 
@@ -104,9 +108,9 @@ async fn fleets(
 ) -> PageReply<FleetView> {
     let limit = page.limit()?;
     let page = service.control.read(move |reader| match name {
-        None => Ok(reader.core.list_fleets(page.cursor.unwrap_or(0), limit)),
+        None => Ok(list_fleets(reader.state, page.cursor.unwrap_or(0), limit)),
         Some(name) => Ok(Page::whole(vec![
-            reader.core.fleet_view(&name).ok_or_else(|| Refusal::no_fleet(&name))?,
+            fleet_view(reader.state, &name).ok_or_else(|| Refusal::no_fleet(&name))?,
         ])),
     });
     Ok(Json(page.await?.map(|fleet| fleet.shown_to(service.role()))))
@@ -114,7 +118,7 @@ async fn fleets(
 
 async fn nodes(service: Allowed<to::View>, Query(page): Query<Cursor>) -> PageReply<NodeView> {
     let (after, limit) = (page.cursor.unwrap_or(0), page.limit()?);
-    Ok(Json(service.control.read(move |reader| Ok(reader.core.list_nodes(after, limit))).await?))
+    Ok(Json(service.control.read(move |reader| Ok(list_nodes(reader.state, after, limit))).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -136,11 +140,11 @@ async fn servers(
 ) -> PageReply<ServerView> {
     let paging = cursor.paging(order)?;
     let page = service.control.read(move |reader| {
-        let Some(id) = server_id else { return Ok(reader.core.list_servers(paging, &filter)) };
-        let mut views = reader.core.server_views(&id);
+        let Some(id) = server_id else { return Ok(list_servers(reader.state, paging, &filter)) };
+        let mut views = server_views(reader.state, &id);
         if views.is_empty() && gone {
             views.extend(
-                reader.store.gone_server(&id)?.and_then(|it| reader.core.gone_server_view(&it)),
+                reader.store.gone_server(&id)?.and_then(|it| gone_server_view(reader.state, &it)),
             );
         }
         if views.is_empty() { Err(Refusal::no_server(&id).into()) } else { Ok(Page::whole(views)) }
@@ -167,14 +171,17 @@ async fn sessions(
 ) -> PageReply<SessionView> {
     let paging = cursor.paging(order)?;
     let page = service.control.read(move |reader| match session_id {
-        Some(id) => reader.session(&id).map(|it| Page::whole(vec![reader.core.session_view(it)])),
+        Some(id) => reader.session(&id).map(|it| Page::whole(vec![session_view(reader.state, it)])),
         None if finished => {
             let Page { items, next } = reader.store.list_finished_sessions(paging)?;
             let wanted =
-                items.into_iter().filter(|it| reader.core.retains(it) && filter.admits(it));
-            Ok(Page { items: wanted.map(|it| reader.core.session_view(it.into())).collect(), next })
+                items.into_iter().filter(|it| reader.state.retains(it) && filter.admits(it));
+            Ok(Page {
+                items: wanted.map(|it| session_view(reader.state, it.into())).collect(),
+                next,
+            })
         }
-        None => Ok(reader.core.list_sessions(paging, &filter)),
+        None => Ok(list_sessions(reader.state, paging, &filter)),
     });
     Ok(Json(page.await?))
 }
@@ -193,7 +200,7 @@ async fn preview(
     Body(Fleets { fleets }): FleetsBody,
 ) -> PageReply<Preview> {
     let apply = Apply { node: service.control.node(), fleets };
-    Ok(Json(Page::whole(service.control.read(|reader| Ok(reader.core.preview(apply)?)).await?)))
+    Ok(Json(Page::whole(service.control.dry_run(apply).await?)))
 }
 
 #[derive(Deserialize, JsonSchema)]

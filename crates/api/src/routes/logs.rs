@@ -5,13 +5,15 @@ use std::time::Duration;
 use axum::body::Body;
 use futures_util::{StreamExt, stream};
 use matchyard_control::{Control, Reader};
-use matchyard_core::{Refusal, Text};
+use matchyard_core::model::{Refusal, Text};
+use matchyard_view::server_with_logs_of;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::access::{Allowed, to};
-use crate::openapi::{self, Routes};
+use crate::openapi;
+use crate::openapi::Routes;
 use crate::query::Query;
 use crate::wire::Error;
 
@@ -69,7 +71,7 @@ fn find_server(
                 Refusal::NotFound(format!("session {id:?} has had no server, so it has no logs"))
             };
             let session = reader.session(&id)?;
-            Ok(reader.core.server_with_logs_of(&session).ok_or_else(none)?)
+            Ok(server_with_logs_of(reader.state, &session).ok_or_else(none)?)
         }
         _ => {
             Err(Refusal::Invalid("the query must have either `serverId` or `sessionId`".into())
@@ -107,7 +109,7 @@ impl Tail {
             let id = self.server.clone();
             was_live = self
                 .control
-                .read(move |reader| Ok(reader.core.servers_named(&id).next().is_some()))
+                .read(move |reader| Ok(reader.state.servers_named(&id).next().is_some()))
                 .await?;
         }
         Ok(None)

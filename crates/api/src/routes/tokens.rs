@@ -2,7 +2,8 @@
 
 use axum::Json;
 use matchyard_core::command::{CreateToken, RevokeToken};
-use matchyard_core::view::{Page, TokenView};
+use matchyard_core::model::Page;
+use matchyard_view::{TokenView, list_tokens};
 
 use crate::access::{Allowed, to, tokens};
 use crate::extract::Body;
@@ -23,8 +24,9 @@ async fn list(
     Query(page): Query<Cursor>,
 ) -> Result<Json<Page<TokenView>>, Error> {
     let (cursor, limit) = (page.cursor, page.limit()?);
-    let page =
-        service.control.read(move |reader| Ok(reader.core.list_tokens(cursor.unwrap_or(0), limit)));
+    let page = service
+        .control
+        .read(move |reader| Ok(list_tokens(reader.state, cursor.unwrap_or(0), limit)));
     Ok(Json(page.await?))
 }
 
@@ -36,8 +38,8 @@ async fn create(
         return Err(Error::invalid("`name` must not look like a token"));
     }
     let (token, hash) = tokens::draw()?;
-    let view = service.control.execute(CreateToken { name, role, hash: hash.into() }).await??;
-    Ok(With(Json(NewToken { view, token })))
+    let stored = service.control.execute(CreateToken { name, role, hash: hash.into() }).await??;
+    Ok(With(Json(NewToken { view: TokenView::from(&*stored), token })))
 }
 
 async fn revoke(
@@ -49,5 +51,5 @@ async fn revoke(
         Some(hash) => RevokeToken::Hashed(hash),
         None => RevokeToken::Named(name),
     };
-    Ok(Json(service.control.execute(revoke).await??))
+    Ok(Json(TokenView::from(&*service.control.execute(revoke).await??)))
 }

@@ -1,7 +1,7 @@
 //! The admin API's request bodies. Its objects are the core's views.
 
-use matchyard_core::view::TokenView;
-use matchyard_core::{FleetSpec, Role};
+use matchyard_core::model::{FleetSpec, Role};
+use matchyard_view::TokenView;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

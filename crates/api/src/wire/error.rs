@@ -2,7 +2,7 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use matchyard_control::Error as ControlError;
-use matchyard_core::Refusal;
+use matchyard_core::model::Refusal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use matchyard_core::{Exit, FleetSpec, Launch, Poll, Protocol, ProviderServer, ServerSessions};
+use matchyard_core::model::{
+    Exit, FleetSpec, Launch, Poll, Protocol, ProviderServer, ServerSessions,
+};
 pub use matchyard_probe::accepts_connections;
 use tokio::io::{AsyncRead, AsyncWrite};
 

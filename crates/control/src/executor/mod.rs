@@ -7,7 +7,9 @@ mod sdk_link;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use matchyard_core::{Core, NodeKey, Orders, ServerKey};
+use matchyard_core::model::{NodeKey, ServerKey};
+use matchyard_core::state::State;
+use matchyard_view::{Orders, orders};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -50,9 +52,9 @@ impl Executors {
         Executors { node, control, backend, tasks, runners: HashMap::new() }
     }
 
-    pub fn adopt(&mut self, core: &Core) {
-        for server in core.servers_on(self.node) {
-            self.update(server, &mut core.orders(server));
+    pub fn adopt(&mut self, state: &State) {
+        for server in state.servers_on(self.node) {
+            self.update(server, &mut orders(state, server));
         }
     }
 

@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use matchyard_core::command::Observation;
-use matchyard_core::{Count, Orders, Phase, Poll, ProbeKind, ProbeSpec};
+use matchyard_core::model::{Count, Observation, Phase, Poll, ProbeKind, ProbeSpec};
 use matchyard_probe::Query;
+use matchyard_view::Orders;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::runner::Runner;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use matchyard_core::command::{Observation, Report};
-use matchyard_core::sdk::GameServerSnapshot;
-use matchyard_core::{Orders, Phase, Poll, ServerKey, ServerSessions, Text};
+use matchyard_core::command::Report;
+use matchyard_core::model::sdk::GameServerSnapshot;
+use matchyard_core::model::{Observation, Phase, Poll, ServerKey, ServerSessions, Text};
+use matchyard_view::Orders;
 use tokio::sync::watch;
 
 use super::prober::Prober;

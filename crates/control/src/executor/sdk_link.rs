@@ -4,9 +4,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use matchyard_core::command::Observation;
-use matchyard_core::sdk::{MAX_LINE_BYTES, SdkReport, SdkRequest};
-use matchyard_core::{Launch, Phase, Poll};
+use matchyard_core::model::sdk::{MAX_LINE_BYTES, SdkReport, SdkRequest};
+use matchyard_core::model::{Launch, Observation, Phase, Poll};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::codec::{Framed, LinesCodec};
 
@@ -120,7 +119,7 @@ impl Runner {
             if !report.calls.is_empty() || orders.check.is_some() || orders.unreachable {
                 self.report(Observation::Sdk { report, check: orders.check }).await;
             }
-            let is_due = |next: &matchyard_core::Orders| {
+            let is_due = |next: &matchyard_view::Orders| {
                 next.snapshot != orders.snapshot
                     || next.check != orders.check
                     || next.unreachable != orders.unreachable

@@ -1,26 +1,9 @@
 //! On whose authority a command is given. It is checked in the command's own transaction, so a
 //! revoked token or a lost lease is refused on every node from the moment that it is committed.
 
-use std::sync::Arc;
-
-use super::{Command, Refusal};
-use crate::*;
-
-#[derive(Clone, Debug, Default)]
-pub enum Authority {
-    /// The node itself, or a caller that it trusts without a token.
-    #[default]
-    Open,
-    Token(Arc<Token>),
-    /// What drives the servers of one machine or cluster.
-    Lease(LeaseKey),
-}
-
-impl Authority {
-    pub fn token(&self) -> Option<&Arc<Token>> {
-        if let Authority::Token(token) = self { Some(token) } else { None }
-    }
-}
+use crate::command::Command;
+use crate::model::{Authority, Refusal, TokenKey};
+use crate::state::{State, Transaction};
 
 pub struct Authorized<C>(pub Authority, pub C);
 
@@ -35,33 +18,24 @@ impl<C: Command> Command for Authorized<C> {
         self.1.precedes_deadlines()
     }
 
-    fn run(self, core: &mut Core) -> Self::Reply {
+    fn run(self, tx: &mut Transaction) -> Self::Reply {
         let Authorized(authority, command) = self;
-        core.admit(&authority)?;
-        core.caller = authority.token().cloned();
-        let reply = command.run(core);
-        core.caller = None;
+        admit(tx, &authority)?;
+        tx.caller = authority.token().cloned();
+        let reply = command.run(tx);
+        tx.caller = None;
         Ok(reply)
     }
 }
 
-impl Core {
-    pub fn admit(&self, authority: &Authority) -> Result<(), Refusal> {
-        match authority {
-            Authority::Token(it)
-                if it.key != TokenKey::BUILT_IN && self.token(&it.hash).is_none() =>
-            {
-                Err(Refusal::Unauthorized("the token has been revoked".into()))
-            }
-            Authority::Lease(key) if !self.leases.contains_key(key) => {
-                Err(Refusal::Conflict("this node no longer holds the lease".into()))
-            }
-            _ => Ok(()),
+pub fn admit(state: &State, authority: &Authority) -> Result<(), Refusal> {
+    match authority {
+        Authority::Token(it) if it.key != TokenKey::BUILT_IN && state.token(&it.hash).is_none() => {
+            Err(Refusal::Unauthorized("the token has been revoked".into()))
         }
-    }
-
-    /// The name under which the running command's events are recorded.
-    pub(crate) fn acting_admin(&self) -> Option<Text> {
-        self.caller.as_ref().filter(|it| it.role == Role::Admin).map(|it| it.name.clone())
+        Authority::Lease(key) if !state.leases.contains_key(key) => {
+            Err(Refusal::Conflict("this node no longer holds the lease".into()))
+        }
+        _ => Ok(()),
     }
 }

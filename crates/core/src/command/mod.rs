@@ -10,29 +10,29 @@ mod node;
 mod preview;
 mod registry;
 mod reports;
-mod sdk;
 mod sessions;
 mod tokens;
 
-pub use self::authority::{Authority, Authorized};
+pub use self::authority::{Authorized, admit};
 pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts};
-pub use self::fleets::{Applied, Apply, ApplyFiles, DeleteFleet, DrainServer, Outcome};
+pub use self::fleets::{Apply, ApplyFiles, DeleteFleet, DrainServer};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::leases::{Join, Renew, Resign};
-pub use self::matching::{AllocateMatching, Matched};
-pub use self::node::{Adopt, StartNode, TakeIn};
-pub use self::preview::Preview;
-pub use self::registry::{Deregister, Flush, Register};
-pub use self::reports::{Count, Observation, Poll, Report};
-pub use self::sessions::{Accepted, Allocate, Deallocate};
+pub use self::matching::AllocateMatching;
+pub use self::node::{Adopt, StartNode, TakeIn, name_only_node};
+pub use self::preview::{Preview, preview};
+pub use self::registry::{Deregister, Flush, Register, take_heartbeat};
+pub use self::reports::Report;
+pub use self::sessions::{Accepted, Allocate, Deallocate, choose_namespace};
 pub use self::tokens::{CreateToken, RevokeToken};
-use crate::{Core, Invalid};
 
-/// Run by [`Core::execute`].
+use crate::state::{State, Transaction};
+
+/// Run by the engine.
 pub trait Command {
     type Reply;
 
-    /// A session that may have finished, and must then be given to [`Core::recall`] first.
+    /// A session that may have finished, and must then be given to the engine first.
     fn session_id(&self) -> Option<&str> {
         None
     }
@@ -42,7 +42,23 @@ pub trait Command {
         false
     }
 
-    fn run(self, core: &mut Core) -> Self::Reply;
+    fn run(self, tx: &mut Transaction) -> Self::Reply;
+}
+
+/// A command whose reply is turned into a view before any other command has run.
+pub struct AndRead<C, F>(pub C, pub F);
+
+impl<C: Command, T, F: FnOnce(&State, C::Reply) -> T> Command for AndRead<C, F> {
+    type Reply = T;
+
+    fn session_id(&self) -> Option<&str> {
+        self.0.session_id()
+    }
+
+    fn run(self, tx: &mut Transaction) -> T {
+        let reply = self.0.run(tx);
+        self.1(tx, reply)
+    }
 }
 
 /// Only lets time pass.
@@ -51,44 +67,5 @@ pub struct Tick;
 impl Command for Tick {
     type Reply = ();
 
-    fn run(self, _: &mut Core) {}
-}
-
-/// Why a command was not carried out.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    Conflict(String),
-    #[error("{0}")]
-    NotFound(String),
-    #[error("{0}")]
-    LimitReached(String),
-    #[error("{0}")]
-    NoRoom(String),
-    #[error("{0}")]
-    Unauthorized(String),
-    #[error("{0}")]
-    Forbidden(String),
-}
-
-impl From<Invalid> for Refusal {
-    fn from(invalid: Invalid) -> Refusal {
-        Refusal::Invalid(invalid.to_string())
-    }
-}
-
-impl Refusal {
-    pub fn no_session(id: &str) -> Refusal {
-        Refusal::NotFound(format!("there is no session {id:?}"))
-    }
-
-    pub fn no_server(id: &str) -> Refusal {
-        Refusal::NotFound(format!("there is no server {id:?}"))
-    }
-
-    pub fn no_fleet(name: &str) -> Refusal {
-        Refusal::NotFound(format!("there is no fleet {name:?}"))
-    }
+    fn run(self, _: &mut Transaction) {}
 }

@@ -1,6 +1,6 @@
 //! A GSDeployment as a fleet.
 
-use matchyard_core::FleetSpec;
+use matchyard_core::model::FleetSpec;
 use serde_json::json;
 
 use crate::api::Key;
@@ -37,7 +37,7 @@ pub(crate) fn spec_of(deployment: &Deployment) -> Result<FleetSpec, String> {
 
 #[cfg(test)]
 mod tests {
-    use matchyard_core::{Launch, ServerSessions};
+    use matchyard_core::model::{Launch, ServerSessions};
     use serde_json::Value;
 
     use super::*;

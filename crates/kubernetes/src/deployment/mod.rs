@@ -12,8 +12,9 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::ApiResource;
 use kube::{Resource, ResourceExt};
 use matchyard_control::Control;
-use matchyard_core::NodeKey;
 use matchyard_core::command::{ApplyManaged, DeleteManaged};
+use matchyard_core::model::NodeKey;
+use matchyard_view::managed_view;
 use serde_json::json;
 
 use self::status::Findings;
@@ -120,7 +121,7 @@ impl Reconciler {
 
         let uid = deployment.id().to_owned();
         let fleet =
-            self.driver.control.read(move |reader| Ok(reader.core.managed_view(&uid))).await?;
+            self.driver.control.read(move |reader| Ok(managed_view(reader.state, &uid))).await?;
         if is_deleted && fleet.is_none() {
             return Ok(self.set_finalizer(deployment, false).await?);
         }

@@ -1,6 +1,6 @@
 //! A GSDeployment's status, from the core's view of its fleet.
 
-use matchyard_core::view::FleetView;
+use matchyard_view::FleetView;
 
 use crate::resources::{Condition, Controlled, Deployment, DeploymentStatus};
 

@@ -1,7 +1,7 @@
 //! What the core knows of a server, written onto its GameServer and read back from there.
 
 use kube::ResourceExt;
-use matchyard_core::{Claim, Draining, FleetSpec, Launch, ServerSessions};
+use matchyard_core::model::{Claim, Draining, FleetSpec, Launch, ServerSessions};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

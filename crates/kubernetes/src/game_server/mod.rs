@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
-use matchyard_core::{Exit, Launch, Poll, ServerSessions};
+use matchyard_core::model::{Exit, Launch, Poll, ServerSessions};
 use serde_json::json;
 use tokio::time::Instant;
 

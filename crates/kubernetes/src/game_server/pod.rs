@@ -1,7 +1,7 @@
 //! The pod that a GameServer gets.
 
 use kube::ResourceExt;
-use matchyard_core::{Launch, Protocol, ServerSessions, port_variable};
+use matchyard_core::model::{Launch, Protocol, ServerSessions, port_variable};
 use serde_json::{Value, json};
 
 use super::sidecar;

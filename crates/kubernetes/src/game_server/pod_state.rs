@@ -1,6 +1,6 @@
 //! Where a server is in its life, read from its pod.
 
-use matchyard_core::Exit;
+use matchyard_core::model::Exit;
 
 use super::pod::CONTAINER;
 use crate::resources::{Controlled, GameServer, Pod, PodStatus};

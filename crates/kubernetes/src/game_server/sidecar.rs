@@ -4,7 +4,7 @@
 //! with a secret that is this pod's alone.
 
 use matchyard_agones::sdk::{SECRET_VARIABLE, SIDECAR_ARGUMENT};
-use matchyard_core::SDK_PORTS;
+use matchyard_core::model::SDK_PORTS;
 use serde_json::{Value, json};
 
 use crate::resources::ApiGroup;

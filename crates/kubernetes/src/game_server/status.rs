@@ -1,7 +1,7 @@
 //! A GameServer's status, from its pod and its polls.
 
-use matchyard_core::Poll;
-use matchyard_core::text::url_host;
+use matchyard_core::model::Poll;
+use matchyard_core::model::text::url_host;
 
 use super::pod_state::PodState;
 use crate::cluster::{Cluster, PollStatus};

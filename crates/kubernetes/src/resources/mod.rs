@@ -12,10 +12,10 @@ use kube::api::{ApiResource, GroupVersionKind};
 use kube::{CustomResourceExt, Resource, ResourceExt};
 use serde_json::{Value, json};
 
-pub(crate) use self::builtin::*;
-pub(crate) use self::deployment::*;
-pub(crate) use self::game_server::*;
-pub(crate) use self::shared::*;
+pub(crate) use self::builtin::{Node, Pod, PodStatus};
+pub(crate) use self::deployment::{Deployment, DeploymentDefinition, DeploymentStatus};
+pub(crate) use self::game_server::{GameServer, GameServerDefinition, GameServerStatus};
+pub(crate) use self::shared::{Condition, PodParts, fleet_probe, now, written};
 
 const VERSION: &str = "v1alpha1";
 
@@ -29,7 +29,7 @@ impl FromStr for ApiGroup {
     fn from_str(text: &str) -> Result<ApiGroup, String> {
         let is_domain = text.len() <= 200
             && text.contains('.')
-            && text.split('.').all(matchyard_core::text::is_dns_label);
+            && text.split('.').all(matchyard_core::model::text::is_dns_label);
         is_domain
             .then(|| ApiGroup(text.into()))
             .ok_or_else(|| "it must be a domain name, such as game.example.com".into())

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use matchyard_core::{Batch, Record, RecordKey, Session};
+use matchyard_core::model::{Batch, Record, RecordKey, Session};
 use matchyard_store::StoreLocation;
 
 use crate::measure::*;

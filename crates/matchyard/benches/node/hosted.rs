@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use matchyard_core::Provider;
+use matchyard_core::model::Provider;
 
 use crate::measure::*;
 use crate::support::*;

@@ -2,6 +2,8 @@
 //!
 //! `cargo bench -p matchyard --bench node -- PART…` runs those parts, or else all that need nothing more.
 
+#![allow(clippy::wildcard_imports, reason = "it shares the tests' helpers, and their prelude")]
+
 mod agones;
 mod allocator;
 mod hosted;

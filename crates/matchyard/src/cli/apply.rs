@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use matchyard_core::command::{Applied, Outcome, Preview};
-use matchyard_core::view::FleetView;
-use matchyard_core::{Seconds, Text};
+use matchyard_core::command::Preview;
+use matchyard_core::model::{Applied, Outcome, Seconds, Text};
+use matchyard_view::FleetView;
 
 use super::connection::{Connection, Outage};
-use super::output::{print_line, printable, word};
-use super::{positive_seconds, rows};
+use super::output::word;
+use super::rows;
+use crate::shell::{positive_seconds, print_line, printable};
 use crate::{Client, fleet_file};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);

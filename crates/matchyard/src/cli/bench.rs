@@ -7,14 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use matchyard_bench::{Door, Load, Report, Servers, Target, limits, tokens};
-use matchyard_core::Seconds;
+use matchyard_core::model::Seconds;
 use tokio::time::{Instant, sleep};
 
 use super::connection::Connection;
-use super::output::{Format, print_json, print_line, remark};
+use super::output::{Format, print_json, remark};
 use super::tls_files::TlsFiles;
-use super::{Termination, positive_seconds, variable};
 use crate::data_dir;
+use crate::shell::{Termination, positive_seconds, print_line, variable};
 
 const LONGEST_LOOK_AT_LIMITS: Duration = Duration::from_secs(2);
 const REGISTERING: [&str; 4] = ["servers", "hold", "heartbeat_seconds", "keep"];

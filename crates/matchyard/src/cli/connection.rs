@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::variable;
+use crate::shell::variable;
 use crate::{Client, Error, data_dir};
 
 #[derive(Clone, clap::Args)]

@@ -1,13 +1,14 @@
 //! `matchyard convert`.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use matchyard_agones::convert::{Converted, convert};
 
-use super::output::{print_bytes, printable};
 use crate::fleet_file;
+use crate::shell::{print_bytes, printable};
 
 #[derive(clap::Args)]
 pub(super) struct Options {

@@ -2,6 +2,8 @@
 
 use matchyard_kubernetes::ApiGroup;
 
+use crate::shell::print_bytes;
+
 #[derive(clap::Args)]
 #[group(id = "api-group")]
 pub(super) struct Options {
@@ -18,5 +20,5 @@ pub(super) struct Options {
 pub(super) fn run(options: &Options) -> anyhow::Result<()> {
     let documents =
         serde_saphyr::to_string_multiple(&matchyard_kubernetes::crds(&options.api_group))?;
-    super::output::print_bytes(documents.as_bytes())
+    print_bytes(documents.as_bytes())
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use matchyard_api::MAX_WAIT;
-use matchyard_core::FleetSpec;
+use matchyard_core::model::FleetSpec;
 use serde_json::json;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};

@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
 use matchyard_api::Listener;
-use matchyard_core::Role;
-use matchyard_core::view::{FleetView, ServerView};
+use matchyard_core::model::Role;
+use matchyard_view::{FleetView, ServerView};
 use serde_json::json;
 use tokio_tungstenite::connect_async;
 
 use super::serve::{listen, node_builder, serve_until, socket_address};
-use super::{Termination, crowd, logging, output, print_line, sessions};
+use super::{crowd, logging, output, sessions};
+use crate::shell::{Termination, print_line};
 use crate::{Client, ServerRequest, SessionStatus, data_dir};
 
 const USUAL_PORT: u16 = 7450;

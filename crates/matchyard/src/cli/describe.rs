@@ -3,14 +3,15 @@
 use std::fmt::Display;
 
 use anyhow::Context;
-use matchyard_core::view::{FleetView, ServerState, ServerView, SessionView};
-use matchyard_core::{Labels, Rfc3339, SessionStatus};
+use matchyard_core::model::{Labels, Rfc3339, SessionStatus};
+use matchyard_view::{FleetView, ServerState, ServerView, SessionView};
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::output::{address, print_line, printable, word};
+use super::output::{address, word};
 use super::rows::{Kind, age, span};
 use crate::Client;
+use crate::shell::{print_line, printable};
 
 const EVENTS_SHOWN: usize = 15;
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::connection::{Connection, Outage};
-use super::output::{Format, print_json, print_line, printable, remark};
+use super::output::{Format, print_json, remark};
 use super::rows::Kind;
 use crate::client::{EventStream, Heard};
+use crate::shell::{print_line, printable};
 
 const SHOWN: usize = 200;
 const RECONNECT_AFTER: Duration = Duration::from_millis(250);

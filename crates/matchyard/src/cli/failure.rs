@@ -2,8 +2,9 @@
 
 use std::process::ExitCode;
 
-use super::output::{ReaderLeft, remark};
+use super::output::remark;
 use crate::Error;
+use crate::shell::ReaderLeft;
 
 pub(super) const WRONG_USAGE: u8 = 2;
 

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use matchyard_core::view::ServerState;
-use matchyard_core::{ReasonCode, SessionStatus};
+use matchyard_core::model::{ReasonCode, SessionStatus};
+use matchyard_view::ServerState;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::connection::{Connection, Outage};
 use super::events;
 use super::failure::WrongUsage;
-use super::output::{Format, print_json, print_line};
+use super::output::{Format, print_json};
 use super::rows::Kind;
+use crate::shell::print_line;
 use crate::{Client, Error};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-use super::output::{print_bytes, print_line};
+use crate::shell::{print_bytes, print_line};
 
 const FLEET: &str = include_str!("init.yaml");
 

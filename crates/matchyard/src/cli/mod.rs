@@ -19,7 +19,6 @@ mod serve;
 mod servers;
 mod sessions;
 mod storage;
-mod termination;
 mod tls_files;
 mod tokens;
 
@@ -28,12 +27,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use matchyard_agones::sdk;
-use matchyard_core::Seconds;
 use tokio::task::spawn_blocking;
 
-pub(crate) use self::output::{print_line, printable};
-pub(crate) use self::termination::Termination;
 use crate::example_server;
+use crate::shell::print_bytes;
 
 /// A dedicated game server orchestrator.
 #[derive(Parser)]
@@ -134,7 +131,7 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     // It would panic on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut grammar(), "matchyard", &mut script);
-    output::print_bytes(&script)
+    print_bytes(&script)
 }
 
 fn has_stray_database_url(arguments: impl Iterator<Item = OsString>) -> bool {
@@ -173,22 +170,6 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::ExampleServer(options) => example_server::run(options).await,
         }
     })
-}
-
-/// An empty variable counts as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-pub(crate) fn key_value(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').ok_or("it must be KEY=VALUE")?;
-    Ok((key.into(), value.into()))
-}
-
-pub(crate) fn positive_seconds(text: &str) -> Result<Seconds, String> {
-    Some(text.parse()?)
-        .filter(|seconds| *seconds > Seconds::ZERO)
-        .ok_or_else(|| "it must be above 0".into())
 }
 
 #[cfg(test)]

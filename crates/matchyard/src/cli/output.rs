@@ -1,31 +1,16 @@
 //! What commands print.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 
 use serde::Serialize;
+
+use crate::shell::{print_line, printable};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Format {
     Table,
     Json,
-}
-
-/// Standard output was closed, as by `head`. That is no failure.
-#[derive(Debug, thiserror::Error)]
-#[error("standard output was closed")]
-pub(super) struct ReaderLeft;
-
-pub(super) fn print_bytes(bytes: &[u8]) -> anyhow::Result<()> {
-    let mut output = io::stdout().lock();
-    match output.write_all(bytes).and_then(|()| output.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ReaderLeft.into()),
-        other => Ok(other?),
-    }
-}
-
-pub(crate) fn print_line(line: impl Display) -> anyhow::Result<()> {
-    print_bytes(format!("{line}\n").as_bytes())
 }
 
 pub(super) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
@@ -53,12 +38,6 @@ pub(super) fn remark(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
-/// What a game or a file said must not steer the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if c.is_control() || reorders(c) { ' ' } else { c }).collect()
-}
-
 pub(super) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
@@ -66,7 +45,7 @@ pub(super) fn or_dash(value: Option<impl Display>) -> String {
 pub(super) fn address(host: Option<&str>, port: Option<u16>) -> String {
     or_dash(
         host.zip(port)
-            .map(|(host, port)| format!("{}:{port}", matchyard_core::text::url_host(host))),
+            .map(|(host, port)| format!("{}:{port}", matchyard_core::model::text::url_host(host))),
     )
 }
 

@@ -2,12 +2,13 @@
 
 use std::time::SystemTime;
 
-use matchyard_core::Rfc3339;
-use matchyard_core::view::{EventView, FleetView, NodeView, ServerView, SessionView};
+use matchyard_core::model::Rfc3339;
+use matchyard_view::{EventView, FleetView, NodeView, ServerView, SessionView};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::output::{self, or_dash, word};
+use super::output;
+use super::output::{or_dash, word};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Kind {

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use matchyard_api::{Listener, Tls};
-use matchyard_core::Seconds;
+use matchyard_core::model::Seconds;
 use matchyard_store::StoreLocation;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::logging;
 use super::storage::Storage;
-use super::{Termination, logging, positive_seconds, print_line, variable};
+use crate::shell::{Termination, positive_seconds, print_line, variable};
 use crate::{Node, NodeBuilder};
 
 const CONNECTION_BACKLOG: u32 = 4096;

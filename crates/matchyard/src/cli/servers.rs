@@ -1,7 +1,7 @@
 //! `matchyard logs`, `drain` and `delete`.
 
 use super::connection::Connection;
-use super::output::{print_bytes, print_line};
+use crate::shell::{print_bytes, print_line};
 
 #[derive(clap::Args)]
 pub(super) struct Logs {

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 use matchyard_api::MAX_WAIT;
-use matchyard_core::view::{FleetView, ServerView};
+use matchyard_view::{FleetView, ServerView};
 
 use super::connection::Connection;
-use super::key_value;
-use super::output::{self, Format, or_dash};
+use super::output;
+use super::output::{Format, or_dash};
+use crate::shell::key_value;
+use crate::shell::printable;
 use crate::{Client, ServerRequest, Session, SessionStatus, data_dir};
 
 const SERVERS_SEARCHED: usize = 1000;
@@ -59,7 +61,7 @@ pub(super) async fn allocate(options: Allocate) -> anyhow::Result<()> {
         bail!(
             "session {id} is {}: {}\n`matchyard describe session {id}` says more. To try again, use a new id.",
             session.status,
-            output::printable(&or_dash(session.reason))
+            printable(&or_dash(session.reason))
         );
     }
     Ok(())
@@ -105,7 +107,7 @@ pub(super) async fn deallocate_and_wait(client: &Client, id: &str) -> anyhow::Re
 }
 
 fn is_in_progress(session: &Session) -> bool {
-    use SessionStatus::*;
+    use SessionStatus::{Deallocating, Provisioning, Requested};
     matches!(session.status, Requested | Provisioning | Deallocating)
 }
 

@@ -1,14 +1,15 @@
 //! Where the store is, and `matchyard backup` and `restore`, which need no node.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io;
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use matchyard_store::{BackupCounts, Database, StoreLocation};
 
-use super::variable;
 use crate::data_dir;
+use crate::shell::variable;
 
 #[derive(clap::Args)]
 pub(super) struct Storage {

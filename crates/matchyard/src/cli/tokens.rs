@@ -1,13 +1,16 @@
 //! `matchyard token`.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use matchyard_core::Role;
-use matchyard_core::view::TokenView;
+use matchyard_core::model::Role;
+use matchyard_view::TokenView;
 
 use super::connection::Connection;
-use super::output::{self, Format, print_line, word};
+use super::output;
+use super::output::{Format, word};
+use crate::shell::print_line;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

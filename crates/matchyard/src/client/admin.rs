@@ -1,9 +1,9 @@
 //! The admin API's calls, for the command line. They are not part of the public Rust API.
 
 use matchyard_api::wire::admin::{Drain, Fleets, NewToken, Revocation, TokenRequest};
-use matchyard_core::command::{Applied, Preview};
-use matchyard_core::view::{Page, TokenView};
-use matchyard_core::{FleetSpec, Role};
+use matchyard_core::command::Preview;
+use matchyard_core::model::{Applied, FleetSpec, Page, Role};
+use matchyard_view::TokenView;
 use reqwest::Method;
 use serde::de::DeserializeOwned;
 

@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::Seconds;
+use matchyard_core::model::Seconds;
 
 use super::rooms::Rooms;
 use super::say;
-use crate::cli::{key_value, positive_seconds};
+use crate::shell::{key_value, positive_seconds};
 use crate::{Client, Error, Registration, data_dir};
 
 const RETRY_WITHIN: Duration = Duration::from_secs(1);
@@ -56,7 +56,7 @@ pub(super) struct Heartbeat {
 
 impl Options {
     pub fn into_heartbeat(self, bound: SocketAddr, rooms: Arc<Rooms>) -> anyhow::Result<Heartbeat> {
-        let token = crate::cli::variable("MATCHYARD_TOKEN");
+        let token = crate::shell::variable("MATCHYARD_TOKEN");
         let client = self.register.as_deref().map(Client::new).transpose()?;
         let id = self.server_id.unwrap_or(format!("example-{}", data_dir::random_hex::<6>()?));
         let mut registration = Registration::new(id, "", bound.ip().to_string(), bound.port());

@@ -10,7 +10,7 @@ use anyhow::Context;
 use tokio::net::TcpListener;
 
 use self::rooms::Rooms;
-use crate::cli::Termination;
+use crate::shell::Termination;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -48,5 +48,5 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
 
 /// A closed output is no reason to end a match.
 fn say(line: std::fmt::Arguments<'_>) {
-    let _ = crate::cli::print_line(line);
+    let _ = crate::shell::print_line(line);
 }

@@ -1,11 +1,12 @@
 //! Turns what is wrong with a fleet file into a message with its file, line and a hint.
 
 use anyhow::anyhow;
-use matchyard_core::Invalid;
+use matchyard_core::model::Invalid;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
-use super::outline::{self, Field};
-use crate::cli::printable;
+use super::outline;
+use super::outline::Field;
+use crate::shell::printable;
 
 const SHOWN_AROUND_THE_SPOT: usize = 60;
 

@@ -1,4 +1,4 @@
-use matchyard_core::{Amount, Seconds};
+use matchyard_core::model::{Amount, Seconds};
 
 use super::*;
 

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use matchyard_core::Settings;
+use matchyard_core::model::Settings;
 use matchyard_kubernetes::ApiGroup;
 use matchyard_store::Database;
 
@@ -110,7 +110,7 @@ impl NodeBuilder {
     /// How long a registered server is offered without a heartbeat; by default 90 seconds.
     pub fn registration_ttl(mut self, ttl: Duration) -> Self {
         let millis = ttl.as_millis().clamp(1, u32::MAX.into());
-        self.settings.registration_ttl = matchyard_core::Seconds::from_millis(millis as i64);
+        self.settings.registration_ttl = matchyard_core::model::Seconds::from_millis(millis as i64);
         self
     }
 

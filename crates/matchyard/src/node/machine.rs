@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection,
 };
-use matchyard_core::{Exit, FleetSpec, Launch, ServerSessions};
+use matchyard_core::model::{Exit, FleetSpec, Launch, ServerSessions};
 use matchyard_docker::DockerBackend;
 use matchyard_process::ProcessBackend;
 

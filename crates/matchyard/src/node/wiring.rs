@@ -7,7 +7,7 @@ use anyhow::{Context, Error, ensure};
 use matchyard_api::{Doors, Network, Service, Tokens, Trust};
 use matchyard_control::backend::Backend;
 use matchyard_control::{Boot, Running};
-use matchyard_core::{NodeConfig, NodeKind, Provider, Settings};
+use matchyard_core::model::{NodeConfig, NodeKind, Provider, Settings};
 use matchyard_docker::{DockerBackend, DockerOptions};
 use matchyard_hosted::{HostedBackend, MISSING_PROVIDERS, Variables};
 use matchyard_kubernetes::{Cluster, ClusterOptions, Operator};
@@ -80,7 +80,7 @@ fn machine(
         program: program.clone(),
     });
     let containers = DockerBackend::new(DockerOptions {
-        host: crate::cli::variable("DOCKER_HOST"),
+        host: crate::shell::variable("DOCKER_HOST"),
         directory: directory.join("containers"),
         installation: installation.into(),
         home: config.home.clone(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_control::backend::{Backend, BackendError, Presence};
-use matchyard_core::{FleetSpec, Launch, ServerSessions, Text};
+use matchyard_core::model::{FleetSpec, Launch, ServerSessions, Text};
 use matchyard_process::{ProcessBackend, ProcessOptions};
 
 use crate::support::*;

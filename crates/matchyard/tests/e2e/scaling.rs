@@ -1,6 +1,6 @@
 //! Buffers, players and limits, with real processes.
 
-use matchyard_core::Rfc3339;
+use matchyard_core::model::Rfc3339;
 
 use crate::support::*;
 

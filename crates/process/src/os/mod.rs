@@ -12,9 +12,11 @@ use rustix::process::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 #[cfg(target_os = "linux")]
-pub(crate) use self::linux::*;
+pub(crate) use self::linux::{SEARCH_PATH, birth, bound_at, keep_descendants, signal_each, tree};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use self::portable::*;
+pub(crate) use self::portable::{
+    SEARCH_PATH, birth, bound_at, keep_descendants, signal_each, tree,
+};
 
 pub(crate) fn all_processes(details: ProcessRefreshKind) -> System {
     let mut system = System::new().expect("every Unix that this crate builds for is supported");

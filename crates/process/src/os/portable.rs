@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::process::Command;
 
-use matchyard_core::Protocol;
+use matchyard_core::model::Protocol;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::ProcessRefreshKind;
 

@@ -2,9 +2,10 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use matchyard_core::Protocol;
+use matchyard_core::model::Protocol;
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketType, sockopt};
+use rustix::net;
+use rustix::net::{AddressFamily, SocketType, sockopt};
 
 /// Both protocols count, whichever the fleet uses: a number is given out whole.
 pub(super) fn is_taken(port: u16) -> bool {

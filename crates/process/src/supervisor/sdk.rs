@@ -5,7 +5,7 @@ use std::os::unix::net::UnixListener;
 
 use matchyard_agones::sdk::{NodeDoor, SdkServer};
 use matchyard_control::backend::with_short_path;
-use matchyard_core::SDK_PORT_VARIABLES;
+use matchyard_core::model::SDK_PORT_VARIABLES;
 
 use crate::files::{End, Run, ServerDir};
 

@@ -1,6 +1,6 @@
 //! Backing up and restoring a PostgreSQL store.
 
-use matchyard_core::Timestamp;
+use matchyard_core::model::Timestamp;
 use tokio_postgres::types::Type;
 
 use super::follow::LIVE_RECORDS;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use matchyard_core::{Seconds, Timestamp};
+use matchyard_core::model::{Seconds, Timestamp};
 use tokio_postgres::{SimpleQueryMessage, SimpleQueryRow};
 
 use super::link::{Fault, Link, PATIENCE};

@@ -12,8 +12,9 @@ mod write;
 
 use std::fs::File;
 
-use matchyard_core::view::{Page, Paging};
-use matchyard_core::{Batch, Event, NodeKey, Seconds, Server, Session, Text, Timestamp};
+use matchyard_core::model::{
+    Batch, Event, NodeKey, Page, Paging, Seconds, Server, Session, Text, Timestamp,
+};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
@@ -24,8 +25,10 @@ use self::link::{Fault, Link, Parameters};
 use self::lock::LockContention;
 use self::write::Commit;
 use crate::error::During;
-use crate::rows::{self, saturate};
-use crate::{EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate};
+use crate::rows::saturate;
+use crate::{
+    EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate, rows,
+};
 
 const READING: &str = "read the store";
 /// A node that is further behind than this reloads.

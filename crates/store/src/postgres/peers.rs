@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use matchyard_core::NodeKey;
-use tokio::sync::oneshot::{self, error::TryRecvError};
+use matchyard_core::model::NodeKey;
+use tokio::sync::oneshot;
+use tokio::sync::oneshot::error::TryRecvError;
 use tokio_postgres::types::Type;
 
 use super::link::Link;

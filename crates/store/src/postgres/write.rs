@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use matchyard_core::{Batch, Timestamp};
+use matchyard_core::model::{Batch, Timestamp};
 use tokio_postgres::types::Type;
 
 use super::link::{Fault, Link, PATIENCE, Parameters};

@@ -2,7 +2,7 @@
 
 use std::time::{Instant, SystemTime};
 
-use matchyard_core::{Seconds, Timestamp};
+use matchyard_core::model::{Seconds, Timestamp};
 
 pub(super) struct Clock {
     anchor: (Timestamp, Instant),

@@ -10,8 +10,9 @@ mod tables;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use matchyard_core::view::{Page, Paging};
-use matchyard_core::{Batch, Event, NodeKey, Server, Session, Text, Timestamp};
+use matchyard_core::model::{
+    Batch, Event, NodeKey, Page, Paging, Server, Session, Text, Timestamp,
+};
 use rusqlite::{Connection, params};
 
 pub(crate) use self::archive::{export, import};
@@ -20,8 +21,10 @@ use self::clock::Clock;
 use self::finished::FinishedSessions;
 use self::tables::{READING, all, run};
 use crate::error::During;
-use crate::rows::{self, saturate};
-use crate::{EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate};
+use crate::rows::saturate;
+use crate::{
+    EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate, rows,
+};
 
 const FILE: &str = "matchyard.db";
 

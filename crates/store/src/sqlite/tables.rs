@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use matchyard_core::{Batch, Moment, Origin, Record, Timestamp};
+use matchyard_core::model::{Batch, Moment, Origin, Record, Timestamp};
 use rusqlite::{Connection, Params, Row, params};
 
 use super::finished::{FinishedSessions, Progress};
@@ -79,7 +79,7 @@ pub(super) fn write(
     for (key, record) in &batch.changes {
         let is_only_seen =
             matches!(record, Some(Record::Server(it)) if batch.only_seen.contains(&it.key));
-        if matches!(key, matchyard_core::RecordKey::Server(_)) && !is_only_seen {
+        if matches!(key, matchyard_core::model::RecordKey::Server(_)) && !is_only_seen {
             run(db, "DELETE FROM last_seen WHERE key = ?1", [key.number() as i64])?;
         }
     }

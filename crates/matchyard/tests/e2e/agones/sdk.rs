@@ -64,7 +64,9 @@ fn unity_sees_its_session_and_its_drain_and_ready_returns_it_to_the_pool() {
     assert_eq!(node.active("two")["serverId"], game.id);
     node.cli(&["drain", &game.id]);
     watch.until("matchyard.dev/draining");
-    game.call("POST /shutdown", json!({})).expect(200);
+    // The game may be stopped before the reply is written.
+    let mut last_call = Connection::open(game.address).unwrap();
+    last_call.send("POST /shutdown", &[], b"{}").unwrap();
     assert_eq!(node.wait_for_status("two", "DEALLOCATED")["reasonCode"], "SERVER_SHUTDOWN");
 }
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use matchyard_control::backend::Backend;
-use matchyard_core::Launch;
+use matchyard_core::model::Launch;
 use matchyard_docker::{DockerBackend, DockerOptions};
 
 use super::*;

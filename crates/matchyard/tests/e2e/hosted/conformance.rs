@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use matchyard_control::backend::Backend;
-use matchyard_core::{Launch, Provider};
+use matchyard_core::model::{Launch, Provider};
 use matchyard_hosted::{HostedBackend, Variables};
 
 use crate::conformance::Rig;

@@ -33,7 +33,8 @@ fn a_backup_taken_under_load_is_of_one_moment(new: fn() -> Ground) {
     let restored = Writer::open(&other);
     // Each session took one key, and the server and its event two.
     let ledger =
-        serde_json::to_value(&restored.records()[&matchyard_core::RecordKey::Ledger]).unwrap();
+        serde_json::to_value(&restored.records()[&matchyard_core::model::RecordKey::Ledger])
+            .unwrap();
     assert_eq!(ledger["ledger"]["lastKey"], tally.sessions + tally.history + 1);
     assert_eq!(restored.store.installation(), writer.store.installation());
 }

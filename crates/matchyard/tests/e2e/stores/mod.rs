@@ -7,8 +7,7 @@ mod sqlite;
 mod writer;
 
 use matchyard_core::command::{Flush, Tick};
-use matchyard_core::view::Paging;
-use matchyard_core::{Batch, NodeKey, Seconds, Timestamp};
+use matchyard_core::model::{Batch, NodeKey, Paging, Seconds, Timestamp};
 use matchyard_store::{Database, StoreLocation};
 use tempfile::TempDir;
 
@@ -168,9 +167,11 @@ fn an_id_can_finish_again_even_in_one_batch(new: fn() -> Ground) {
     ["again", "other"].into_iter().for_each(|id| writer.finish(id));
     let earlier = writer.store.finished_sessions(&["again"]).unwrap().remove(0);
     let changes = [1000, 1001].map(|key| {
-        let session =
-            matchyard_core::Session { key: matchyard_core::SessionKey(key), ..earlier.clone() };
-        let record = matchyard_core::Record::Session(session.into());
+        let session = matchyard_core::model::Session {
+            key: matchyard_core::model::SessionKey(key),
+            ..earlier.clone()
+        };
+        let record = matchyard_core::model::Record::Session(session.into());
         (record.key(), Some(record))
     });
     let head = writer.store.begin(&mut drop).unwrap();

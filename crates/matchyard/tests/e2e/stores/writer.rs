@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use matchyard_core::command::*;
-use matchyard_core::*;
+use matchyard_core::Core;
+use matchyard_core::command::{
+    Adopt, Allocate, Apply, Command, Deallocate, Register, Report, StartNode,
+};
+use matchyard_core::model::{NodeKey, Observation, Record, RecordKey, Seconds, Text};
 use matchyard_store::{Store, StoreError, StoreUpdate};
+use matchyard_view::orders;
 
 use super::Ground;
 use crate::support::json;
@@ -94,7 +98,7 @@ impl Writer {
             .unwrap()
             .unwrap();
         let server = self.core.servers_on(node)[0];
-        let id = self.core.orders(server).unwrap().launch.server_id;
+        let id = orders(&self.core, server).unwrap().launch.server_id;
         self.run(Report { server, observation: Observation::Gone(None) }).unwrap();
         (node, id)
     }

@@ -1,0 +1,111 @@
+//! Says what holds a fleet back, and what a session waits for.
+
+use crate::capacity::{room_to_grow, unclaimed_launches};
+use crate::model::{ConditionKind, EarlyExits, FleetKey, ServerKey, Session, SessionPlace, Text};
+use crate::state::State;
+
+pub fn crashing(state: &State, key: FleetKey) -> Option<(ConditionKind, String)> {
+    let fleet = state.fleet(key);
+    let message =
+        match (fleet.backoff.as_ref().map(|it| (it.failures, &it.reason.text)), &fleet.early_exits)
+        {
+            (Some((1, cause)), _) => format!("a launch failed: {cause}"),
+            (Some((many @ 2.., cause)), _) => format!("{many} launches failed in a row: {cause}"),
+            (_, Some(EarlyExits { rounds: 3.., last, .. })) => {
+                format!("servers keep ending soon after they are ready: {last}")
+            }
+            _ => return None,
+        };
+    Some((ConditionKind::Crashing, message))
+}
+
+pub fn at_limit(state: &State, key: FleetKey) -> Option<(ConditionKind, String)> {
+    if !state.agenda.wanting.contains_key(&key) {
+        return None;
+    }
+    let limit = room_to_grow(state, key, 1).err()?;
+    Some((limit, explain_limit(state, key, limit)))
+}
+
+fn explain_limit(state: &State, key: FleetKey, limit: ConditionKind) -> String {
+    let fleet = state.fleet(key);
+    match limit {
+        ConditionKind::PortsExhausted => {
+            let range = fleet.spec.port_range;
+            let taken = state.node(fleet.node).set_aside.range(range.start..=range.end).next();
+            let taken = taken.map(|(port, _)| format!("; ports such as {port} were bound by another program, and are set aside for a minute"));
+            let sdk =
+                fleet.spec.sdk_port_range().map(|it| format!(" or in probe.sdkPortRange {it}"));
+            format!(
+                "no port is free in portRange {range}{}{}",
+                sdk.unwrap_or_default(),
+                taken.unwrap_or_default()
+            )
+        }
+        ConditionKind::NodeFull => {
+            let node = &state.node(fleet.node).config;
+            format!("node {} is at --max-servers {}", node.name, node.max_servers.unwrap_or(0))
+        }
+        _ => format!("it is at maxReplicas {}", fleet.spec.maximum()),
+    }
+}
+
+/// Why a pending session has no server yet.
+pub fn explain_wait(state: &State, session: &Session) -> String {
+    match session.server() {
+        Some(server) if state.is_hosted(server) => return explain_start(state, server),
+        Some(_) => return "its metadata has not reached the server".into(),
+        None => {}
+    }
+    let pool = state.index.pool(&session.build, &session.region);
+    let fleets = pool
+        .into_iter()
+        .flat_map(|pool| state.fleets_open_to(pool, session.namespace.as_deref()))
+        .map(|fleet| fleet.key);
+    let asked = fleets.filter(|key| {
+        [SessionPlace::Queued, SessionPlace::Promised(*key)].contains(&session.place)
+    });
+    let causes: Vec<_> = asked.take(5).map(|key| explain_fleet(state, key)).collect();
+    if causes.is_empty() { "no registered server has room".into() } else { causes.join("; ") }
+}
+
+fn explain_fleet(state: &State, key: FleetKey) -> String {
+    let starting = state
+        .index
+        .fleet(key)
+        .current
+        .starting
+        .first()
+        .filter(|_| unclaimed_launches(state, key) > 0);
+    let cause = match (crashing(state, key), starting, room_to_grow(state, key, 1)) {
+        _ if !state.is_adopted(key) => match state.explain_silence(state.fleet(key).node) {
+            Some((_, silence)) => silence,
+            None => "its back end has not been reached since the node started".into(),
+        },
+        (Some((_, crashing)), ..) => crashing,
+        (_, Some(&server), _) => explain_start(state, server),
+        (.., Err(ConditionKind::AtMaximum)) => {
+            let spec = &state.fleet(key).spec;
+            return format!("fleet {} is at maxReplicas {}", spec.name, spec.maximum());
+        }
+        (.., Err(limit)) => explain_limit(state, key, limit),
+        _ => "other launches on its node go first (see --max-starting)".into(),
+    };
+    format!("fleet {}: {cause}", state.fleet(key).spec.name)
+}
+
+fn explain_start(state: &State, server: ServerKey) -> String {
+    format!("server {} is still starting{}", state.server(server).id, last_poll(state, server))
+}
+
+pub fn last_poll(state: &State, server: ServerKey) -> String {
+    let silence = state.launched(server).silence.as_ref();
+    silence.map_or(String::new(), |silence| format!(" (last probe: {})", silence.error))
+}
+
+/// The server whose logs best explain why this fleet kept a session waiting.
+pub fn suspect_launch(state: &State, fleet: FleetKey) -> Option<Text> {
+    let failed = state.fleet(fleet).backoff.as_ref().map(|backoff| &backoff.server_id);
+    let starting = state.index.fleet(fleet).current.starting.first();
+    failed.or(starting.map(|key| &state.server(*key).id)).cloned()
+}

@@ -1,0 +1,48 @@
+//! Whose turn it is to start a server.
+
+use crate::capacity::{desired_servers, room_to_grow, servers_for_waiting, unclaimed_launches};
+use crate::model::{Amount, Deadline, FleetKey, Seconds, SessionKey, Timestamp};
+use crate::state::State;
+
+const PATIENCE_FOR_A_TURN: Seconds = Seconds::whole(2);
+
+/// When a fleet that has sessions waiting, and nothing starting, has waited long enough for a turn.
+pub fn starved_from(state: &State, key: FleetKey) -> Option<Timestamp> {
+    let index = state.index.fleet(key);
+    let oldest = index.queue.first().filter(|_| index.current.starting.is_empty())?;
+    Some(state.session(*oldest).requested_at + PATIENCE_FOR_A_TURN)
+}
+
+pub fn next_retry(state: &State, key: FleetKey) -> Option<Deadline> {
+    let retry_at = state.fleet(key).backoff.as_ref()?.retry_at;
+    (retry_at > state.now).then_some(Deadline::Wall(retry_at))
+}
+
+/// Waiting sessions go first, the oldest first; then a fleet that gave up a server to make this
+/// room; then the fleet with the fewest starting.
+pub fn turn(state: &State, key: FleetKey) -> (bool, Option<SessionKey>, bool, usize) {
+    let index = state.index.fleet(key);
+    let starting = index.current.starting.len();
+    let for_sessions = servers_for_waiting(state, key) > unclaimed_launches(state, key) as i64;
+    let oldest = index.queue.first().copied().filter(|_| for_sessions);
+    (!for_sessions, oldest, !state.fleet(key).made_room, starting)
+}
+
+pub fn may_launch(state: &State, key: FleetKey) -> bool {
+    let (fleet, index) = (state.fleet(key), state.index.fleet(key));
+    let starting = index.current.starting.len() as i64;
+    let backed_off = (fleet.is_retrying() && starting > 0)
+        || fleet.backoff.as_ref().is_some_and(|it| state.now < it.retry_at);
+    let surging = index.outdated.total() > 0
+        && unclaimed_launches(state, key) as i64
+            >= max_surge(state, key) + servers_for_waiting(state, key);
+    !backed_off && !surging && room_to_grow(state, key, 1).is_ok()
+}
+
+fn max_surge(state: &State, key: FleetKey) -> i64 {
+    let desired = desired_servers(state, key);
+    match state.fleet(key).spec.update_strategy.max_surge {
+        Some(surge) => surge.rounded_up(desired).max(1),
+        None => Amount::Percent(25).rounded_up(desired).max(2),
+    }
+}

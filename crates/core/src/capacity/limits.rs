@@ -1,0 +1,63 @@
+//! How many more servers a fleet has room for.
+
+use crate::model::{ConditionKind, FleetKey, SDK_PORTS};
+use crate::state::State;
+
+/// How many more servers the fleet may have, counted up to `enough`; or why it may have none.
+pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, ConditionKind> {
+    let fleet = state.fleet(key);
+    let (spec, usage) = (&fleet.spec, &state.index.nodes[&fleet.node]);
+    let servers = state.index.fleet(key).servers.len() as u32;
+    let ports_each = spec.ports.len() as u32;
+    let wanted_ports = enough.saturating_mul(ports_each);
+    let free_ports = if spec.is_hosted() {
+        u32::MAX
+    } else {
+        usage.ports.free_count(spec.port_range, wanted_ports)
+    };
+    let by_sdk_ports = spec.sdk_port_range().map_or(u32::MAX, |range| {
+        usage.ports.free_count(range, enough.saturating_mul(SDK_PORTS as u32)) / SDK_PORTS as u32
+    });
+    let on_node = state.node(fleet.node).config.max_servers.unwrap_or(u32::MAX);
+
+    let limits = [
+        (spec.max_replicas.unwrap_or(u32::MAX).saturating_sub(servers), ConditionKind::AtMaximum),
+        (by_sdk_ports.min(free_ports / ports_each), ConditionKind::PortsExhausted),
+        (spec.maximum().saturating_sub(servers), ConditionKind::AtMaximum),
+        (on_node.saturating_sub(usage.servers), ConditionKind::NodeFull),
+    ];
+    limits.into_iter().try_fold(enough, |room, (left, limit)| match left {
+        0 => Err(limit),
+        _ => Ok(room.min(left)),
+    })
+}
+
+/// How many of `sessions` would get a server from those that the fleet is starting or could start.
+pub fn coming_slots(state: &State, key: FleetKey, sessions: usize) -> usize {
+    let each = state.fleet(key).spec.sessions_per_server as usize;
+    let starting = unclaimed_launches(state, key);
+    let launchable = match sessions.div_ceil(each).saturating_sub(starting) {
+        0 => 0,
+        missing => room_to_grow(state, key, missing as u32).unwrap_or(0) as usize,
+    };
+    sessions.min((starting + launchable) * each)
+}
+
+/// Starting servers that a session which has none could still be given.
+pub fn unclaimed_launches(state: &State, fleet: FleetKey) -> usize {
+    if state.fleet(fleet).spec.is_hosted() {
+        0
+    } else {
+        state.index.fleet(fleet).current.starting.len()
+    }
+}
+
+/// A failing fleet recovers by a launch that succeeds. A hosted one has no spare to try, so once
+/// its pause is over it is given one session, which overflows if that fails too.
+pub fn is_due_a_trial(state: &State, key: FleetKey) -> bool {
+    let (fleet, index) = (state.fleet(key), state.index.fleet(key));
+    fleet.spec.is_hosted()
+        && fleet.backoff.as_ref().is_some_and(|backoff| backoff.retry_at <= state.now)
+        && index.queue.is_empty()
+        && index.current.starting.is_empty()
+}

@@ -1,0 +1,188 @@
+//! The scaling rules, as arithmetic on a count of servers.
+
+use std::fmt;
+use std::ops::Add;
+
+use crate::capacity::unclaimed_launches;
+use crate::model::{Amount, FleetKey};
+use crate::state::{CohortIndex, State};
+
+/// Servers that can satisfy a rule.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Supply {
+    /// Free servers, and starting ones where those count.
+    pub spare: i64,
+    pub owned: i64,
+    pub calm: i64,
+    pub overloaded: i64,
+}
+
+impl Supply {
+    pub fn ready(cohort: &CohortIndex) -> Supply {
+        Supply {
+            spare: cohort.empty().into(),
+            owned: cohort.owned.into(),
+            calm: cohort.calm.into(),
+            overloaded: cohort.overloaded.into(),
+        }
+    }
+
+    pub fn ready_or_starting(cohort: &CohortIndex) -> Supply {
+        Supply::ready(cohort) + Supply { spare: cohort.starting.len() as i64, ..Supply::default() }
+    }
+
+    pub fn total(self) -> i64 {
+        self.spare + self.owned + self.calm + self.overloaded
+    }
+}
+
+impl Add for Supply {
+    type Output = Supply;
+
+    fn add(self, other: Supply) -> Supply {
+        Supply {
+            spare: self.spare + other.spare,
+            owned: self.owned + other.owned,
+            calm: self.calm + other.calm,
+            overloaded: self.overloaded + other.overloaded,
+        }
+    }
+}
+
+/// One rule, and how far a supply is from meeting it.
+#[derive(Clone, Copy, Debug)]
+pub struct Need {
+    rule: Rule,
+    wanted: i64,
+    counted: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Rule {
+    Spare { buffer: i64, for_waiting: i64 },
+    Minimum,
+    Headroom,
+    Replacement,
+    Recovery,
+}
+
+impl Need {
+    /// Negative when that many spare servers could go.
+    pub fn shortfall(self) -> i64 {
+        self.wanted - self.counted
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Need { wanted, counted, .. } = self;
+        match self.rule {
+            Rule::Spare { for_waiting: 0, .. } => write!(f, "{wanted} free wanted, {counted} left"),
+            Rule::Spare { buffer: 0, .. } => {
+                write!(f, "{wanted} wanted for waiting sessions, {counted} on the way")
+            }
+            Rule::Spare { buffer, for_waiting } => write!(
+                f,
+                "{for_waiting} wanted for waiting sessions and {buffer} free, {counted} on the way"
+            ),
+            Rule::Minimum => write!(f, "minReplicas is {wanted}, {counted} running"),
+            Rule::Headroom => write!(
+                f,
+                "a server is overloaded: {wanted} with room for players wanted, {counted} left"
+            ),
+            Rule::Replacement => f.write_str("an outdated server is still taking sessions"),
+            Rule::Recovery => f.write_str("trying again, because sessions are overflowing"),
+        }
+    }
+}
+
+/// The rule that is furthest from met. The rules do not add up, so it alone decides.
+pub fn greatest_need(state: &State, key: FleetKey, supply: Supply) -> Need {
+    let (fleet, index) = (state.fleet(key), state.index.fleet(key));
+    let spec = &fleet.spec;
+    let minimum = i64::from(spec.min_replicas);
+    let for_waiting = servers_for_waiting(state, key);
+    let buffer = match spec.buffer {
+        Amount::Count(count) => count.into(),
+        // The buffer is part of the fleet that it is a share of. So are matches on outdated
+        // servers, or a rollout would shrink the buffer and leave old servers standing in for it.
+        Amount::Percent(percent) => {
+            let occupied = index.current.occupied() + index.outdated.occupied();
+            let (busy, percent) = (i64::from(occupied) + for_waiting, i64::from(percent));
+            ((busy * percent + 99 - percent) / (100 - percent)).max(1)
+        }
+    };
+    let with_room = index.shelves.get(&fleet.revision).map_or(0, |shelf| shelf.len() as i64);
+    let occupied_with_room = with_room - i64::from(index.current.empty());
+
+    let need = |rule, wanted, counted| Need { rule, wanted, counted };
+    let spare = need(Rule::Spare { buffer, for_waiting }, buffer + for_waiting, supply.spare);
+    // Only a session asks for a hosted server, whatever an earlier back end has left behind.
+    if spec.is_hosted() {
+        return spare;
+    }
+    let others = [
+        Some(need(Rule::Minimum, minimum, supply.total())),
+        (index.current.overloaded > 0)
+            .then(|| need(Rule::Headroom, minimum.max(1), supply.spare + supply.calm)),
+        // Without this, a shared server that never empties would keep its rollout open forever.
+        (index.standing_in > 0)
+            .then(|| need(Rule::Replacement, 1, supply.spare + occupied_with_room)),
+    ];
+    others.into_iter().flatten().fold(spare, |greatest, next| {
+        if next.shortfall() > greatest.shortfall() { next } else { greatest }
+    })
+}
+
+/// Why the fleet should have one more server, if it should.
+pub fn unmet_need(state: &State, key: FleetKey) -> Option<Need> {
+    let (fleet, current) = (state.fleet(key), &state.index.fleet(key).current);
+    if fleet.deleted_at.is_some() {
+        return None;
+    }
+    if fleet.spec.is_hosted() {
+        return Some(greatest_need(state, key, Supply::default())).filter(|it| it.shortfall() > 0);
+    }
+    let need = greatest_need(state, key, Supply::ready_or_starting(current));
+    let passed_over = fleet.backoff.as_ref().is_some_and(|backoff| backoff.passed_over);
+    let recovery = Need { rule: Rule::Recovery, wanted: 1, counted: current.starting.len() as i64 };
+    [Some(need), passed_over.then_some(recovery)].into_iter().flatten().find(|n| n.shortfall() > 0)
+}
+
+/// Whether a rule, or a session that nothing has room for, asks for more than the fleet has.
+pub fn wants_more(state: &State, key: FleetKey) -> bool {
+    let fleet = state.fleet(key);
+    let sessions_queued = state.index.queues_for(&fleet.spec).next().is_some();
+    unmet_need(state, key).is_some() || (sessions_queued && fleet.deleted_at.is_none())
+}
+
+/// New servers that promised sessions and expected groups would fill.
+pub fn servers_for_waiting(state: &State, key: FleetKey) -> i64 {
+    let fleet = state.fleet(key);
+    if fleet.spec.is_hosted() {
+        return state.index.fleet(key).queue.len() as i64;
+    }
+    let sessions = (state.index.fleet(key).queue.len() + fleet.expected_groups.len()) as u64;
+    let players: u64 = fleet.expected_groups.values().map(|group| u64::from(group.size)).sum();
+    // Without `maxPlayers`, its oldest server's report is the best guess at a new one's seats.
+    let reported =
+        || state.launched(*state.index.fleet(key).servers.first().filter(|_| players > 0)?).seats;
+    let by_seats =
+        fleet.spec.max_players.or_else(reported).map_or(0, |seats| players.div_ceil(seats.into()));
+    let by_seats = by_seats.min(fleet.expected_groups.len() as u64);
+    sessions.div_ceil(fleet.spec.sessions_per_server.into()).max(by_seats) as i64
+}
+
+/// How many up-to-date servers the rules ask for in all, within the maximum.
+pub fn desired_servers(state: &State, key: FleetKey) -> i64 {
+    let (spec, supply) = (&state.fleet(key).spec, Supply::ready(&state.index.fleet(key).current));
+    let most = spec.maximum().min(spec.servers_in_port_range());
+    let claimed = state.index.fleet(key).current.starting.len() - unclaimed_launches(state, key);
+    (supply.total() + claimed as i64 + greatest_need(state, key, supply).shortfall())
+        .min(most.into())
+}
+
+/// Whether the ready up-to-date servers satisfy the rules.
+pub fn is_satisfied(state: &State, key: FleetKey) -> bool {
+    Supply::ready(&state.index.fleet(key).current).total() >= desired_servers(state, key)
+}

@@ -1,0 +1,134 @@
+//! What a back end is given: a server to start, and the sessions that it has.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    FleetSpec, Group, Labels, Port, SDK_PORT_VARIABLES, SDK_PORTS, ServerPaths, Text,
+    USUAL_SDK_PORTS,
+};
+
+/// Everything that a back end needs to start a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Launch {
+    /// Lower-case letters, digits and hyphens. Every outside name derives from it.
+    pub server_id: Text,
+    pub spec: Arc<FleetSpec>,
+    /// One for each of the spec's `ports`, and then any of its sidecar; none where a provider chooses.
+    pub ports: Vec<u16>,
+    /// What its provider calls it, once that is recorded.
+    #[serde(skip)]
+    pub handle: Option<String>,
+    /// The session that a hosted server is launched for.
+    #[serde(skip)]
+    pub session: Option<Claim>,
+}
+
+impl Launch {
+    pub fn new(server_id: Text, spec: Arc<FleetSpec>, ports: Vec<u16>) -> Launch {
+        Launch { server_id, spec, ports, handle: None, session: None }
+    }
+
+    pub fn named_ports(&self) -> Vec<Port> {
+        self.spec.name_ports(&self.ports)
+    }
+
+    /// The ports that the game itself binds, which in a container may be others.
+    pub fn inner_ports(&self) -> Vec<u16> {
+        self.spec
+            .ports
+            .iter()
+            .zip(&self.ports)
+            .map(|(spec, port)| spec.container_port.unwrap_or(*port))
+            .collect()
+    }
+
+    /// Those of its sidecar, if it has one.
+    pub fn sdk_ports(&self) -> Option<[u16; SDK_PORTS]> {
+        let pooled = self.ports.get(self.spec.ports.len()..).and_then(|it| it.try_into().ok());
+        self.spec.probe.is_sdk().then(|| pooled.unwrap_or(USUAL_SDK_PORTS))
+    }
+
+    pub fn sdk_variables(&self) -> ServerPaths {
+        let ports = self.sdk_ports().into_iter().flatten().map(|port| port.to_string());
+        SDK_PORT_VARIABLES.into_iter().zip(ports).collect()
+    }
+
+    /// The port to ask, with the protocol to ask it over.
+    pub fn probe_port(&self) -> Port {
+        let port = self.named_ports().swap_remove(self.spec.probe_port_index());
+        Port { protocol: self.spec.probe.protocol().unwrap_or(port.protocol), ..port }
+    }
+}
+
+impl FleetSpec {
+    pub fn name_ports(&self, numbers: &[u16]) -> Vec<Port> {
+        let named = self.ports.iter().zip(numbers);
+        named
+            .map(|(spec, &port)| Port { name: spec.name.clone(), port, protocol: spec.protocol })
+            .collect()
+    }
+}
+
+/// What a server has been given. A back end that keeps all of it can bring it back to a node that
+/// has lost its store.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServerSessions {
+    pub server_id: Text,
+    pub draining: Option<Draining>,
+    pub claims: Vec<Claim>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Draining {
+    /// It is outdated or its fleet is deleted, which its fleet's definition shows.
+    WithItsFleet,
+    ByItself,
+}
+
+/// One session. Back ends keep this across upgrades, so its serialized form may only grow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claim {
+    pub session_id: Text,
+    pub request_id: Text,
+    pub metadata: Labels,
+    pub owns_server: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+}
+
+impl ServerSessions {
+    /// What a server finds when it starts.
+    pub fn vacant(server_id: &Text) -> ServerSessions {
+        ServerSessions { server_id: server_id.clone(), ..ServerSessions::default() }
+    }
+
+    /// The content of the file named by `MATCHYARD_SESSION_FILE`.
+    pub fn session_file(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct File<'a> {
+            server_id: &'a str,
+            draining: bool,
+            sessions: Vec<Entry<'a>>,
+        }
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Entry<'a> {
+            session_id: &'a str,
+            metadata: &'a Labels,
+        }
+        let sessions = self
+            .claims
+            .iter()
+            .map(|it| Entry { session_id: &it.session_id, metadata: &it.metadata });
+        File {
+            server_id: &self.server_id,
+            draining: self.draining.is_some(),
+            sessions: sessions.collect(),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Plain data: ids, time, records, fleets as users write them, and what crosses to a back end.
+
+mod authority;
+mod batch;
+mod launch;
+mod observation;
+mod page;
+mod record;
+mod refusal;
+pub(crate) mod scalar;
+mod schema;
+pub mod sdk;
+mod settings;
+mod spec;
+pub mod text;
+mod time;
+
+pub use self::authority::Authority;
+pub use self::batch::Batch;
+pub use self::launch::{Claim, Draining, Launch, ServerSessions};
+pub use self::observation::{Count, Observation, Poll};
+pub use self::page::{Page, Paging};
+pub use self::record::{
+    Address, Applied, Backoff, Change, Condition, ConditionKind, Drain, DrainCause, EarlyExits,
+    Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, Fleet, FleetKey, Group,
+    ID_ALPHABET, Launched, Lease, LeaseKey, Ledger, NO_METADATA, Node, NodeConfig, NodeKey,
+    NodeKind, Origin, Outcome, Phase, ProviderServer, Reason, ReasonCode, Record, RecordKey,
+    Registration, RegistrationDetails, Right, Role, Scheme, Server, ServerKey, Session, SessionKey,
+    SessionPlace, SessionState, SessionStatus, Silence, Superseded, Text, Token, TokenKey, WalkIns,
+};
+pub use self::refusal::Refusal;
+pub use self::settings::Settings;
+pub(crate) use self::spec::expand;
+pub use self::spec::{
+    Amount, DEFAULT_PROVISION_TIMEOUT, DockerSpec, EdgegapSpec, FleetSpec, GameLiftSpec, Health,
+    Hosting, Invalid, Invocation, KubernetesSpec, Labels, PlayFabSpec, PlayerTracking, Port,
+    PortRange, PortSpec, ProbeKind, ProbeSpec, ProcessSpec, Protocol, Provider, SDK_PORT_VARIABLES,
+    SDK_PORTS, ServerPaths, StrategyKind, USUAL_SDK_PORTS, UpdateStrategy, port_variable,
+};
+pub use self::time::{Deadline, Moment, Rfc3339, Seconds, Timestamp, Uptime};

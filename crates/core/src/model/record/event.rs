@@ -1,0 +1,85 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ReasonCode, Seconds, Text, Timestamp};
+
+/// A decision and its reason. Written once, and never read back by the core.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub key: u64,
+    pub at: Timestamp,
+    pub kind: EventKind,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_id: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<Text>,
+    /// The name of the admin's token whose request caused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Text>,
+    /// Of a session's or a launch's end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason_code: Option<ReasonCode>,
+    /// Until a session was ACTIVE, or a server ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub took: Option<Seconds>,
+    /// The host and port that a session was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<(String, u16)>,
+}
+
+impl Event {
+    /// Every match has these. They are for programs that follow the stream, and would bury the rest.
+    pub fn is_routine(&self) -> bool {
+        self.kind == EventKind::SessionActive
+            || (self.reason_code == Some(ReasonCode::DeallocateRequested) && self.by.is_none())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum EventKind {
+    FleetApplied,
+    FleetDeleted,
+    ConditionSet,
+    ConditionCleared,
+    ServerStarted,
+    ServerRecovered,
+    ServerReady,
+    LaunchFailed,
+    ServerUnreachable,
+    ServerReachable,
+    ServerReserved,
+    ServerDraining,
+    ServerStopping,
+    StopFailed,
+    ServerGone,
+    ServerRegistered,
+    RegistrationExpired,
+    ServerDeregistered,
+    SessionActive,
+    SessionOverflowed,
+    SessionFailed,
+    SessionEnded,
+    NodeSilent,
+    NodeReturned,
+    TokenCreated,
+    TokenRevoked,
+}
+
+impl EventKind {
+    pub fn is_warning(self) -> bool {
+        matches!(
+            self,
+            Self::LaunchFailed
+                | Self::ServerUnreachable
+                | Self::StopFailed
+                | Self::SessionFailed
+                | Self::ConditionSet
+                | Self::RegistrationExpired
+                | Self::NodeSilent
+        )
+    }
+}

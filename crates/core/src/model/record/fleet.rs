@@ -1,0 +1,125 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{FleetKey, FleetSpec, NodeKey, Reason, Seconds, Text, Timestamp};
+
+const FAILURES_THAT_FAIL_A_FLEET: u32 = 3;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fleet {
+    pub key: FleetKey,
+    pub node: NodeKey,
+    pub spec: Arc<FleetSpec>,
+    /// Rises with every change of the spec.
+    pub generation: u32,
+    /// The generation that introduced what up-to-date servers run.
+    pub revision: u32,
+    /// Earlier revisions that servers still run.
+    pub outdated: BTreeMap<u32, Superseded>,
+    pub created_at: Timestamp,
+    /// A deleted fleet stays, nameless, until its servers are gone.
+    pub deleted_at: Option<Timestamp>,
+    pub backoff: Option<Backoff>,
+    pub early_exits: Option<EarlyExits>,
+    /// An outdated server was stopped to make room, and its replacement is not ready yet.
+    pub made_room: bool,
+    /// Groups that were refused for lack of room, and should find a server when they ask again.
+    pub expected_groups: BTreeMap<Text, ExpectedGroup>,
+    pub conditions: Vec<Condition>,
+}
+
+impl Fleet {
+    pub fn spec_of(&self, revision: u32) -> &Arc<FleetSpec> {
+        self.outdated.get(&revision).map_or(&self.spec, |old| &old.spec)
+    }
+
+    /// The current revision, then the outdated ones, newest first.
+    pub fn revisions(&self) -> impl Iterator<Item = (u32, &Arc<FleetSpec>)> {
+        let outdated = self.outdated.iter().rev().map(|(number, old)| (*number, &old.spec));
+        std::iter::once((self.revision, &self.spec)).chain(outdated)
+    }
+
+    /// A back-off without failures is only a pause.
+    pub fn is_retrying(&self) -> bool {
+        self.backoff.as_ref().is_some_and(|backoff| backoff.failures > 0)
+    }
+
+    /// Whether sessions should look elsewhere.
+    pub fn is_failing(&self) -> bool {
+        self.backoff.as_ref().is_some_and(|backoff| {
+            backoff.permanent || backoff.failures >= FAILURES_THAT_FAIL_A_FLEET
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Superseded {
+    pub spec: Arc<FleetSpec>,
+    pub at: Timestamp,
+}
+
+/// Launches have failed since the last one that succeeded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Backoff {
+    pub failures: u32,
+    pub permanent: bool,
+    pub delay: Seconds,
+    pub retry_at: Timestamp,
+    /// The latest failure, and the server that it befell.
+    pub reason: Reason,
+    pub server_id: Text,
+    /// A session overflowed past the fleet. That earns one attempt, or it would never recover.
+    pub passed_over: bool,
+}
+
+/// Unused servers have lately ended soon after they were ready.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EarlyExits {
+    pub rounds: u32,
+    pub last: String,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExpectedGroup {
+    pub size: u32,
+    pub until: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    pub kind: ConditionKind,
+    pub message: String,
+    pub since: Timestamp,
+}
+
+/// What holds a fleet back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionKind {
+    PortsExhausted,
+    AtMaximum,
+    NodeFull,
+    Crashing,
+    /// Shown from the node's record, and never stored.
+    NodeSilent,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Applied {
+    pub name: String,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Created,
+    Updated,
+    Unchanged,
+}

@@ -1,0 +1,126 @@
+//! The records that are stored. Everything else in the core is derived from them.
+//!
+//! Their serialized form is the store's format: changing it needs a migration.
+
+mod event;
+mod fleet;
+mod node;
+mod reason;
+mod server;
+mod session;
+mod token;
+
+pub use self::event::{Event, EventKind};
+pub use self::fleet::{
+    Applied, Backoff, Condition, ConditionKind, EarlyExits, ExpectedGroup, Fleet, Outcome,
+    Superseded,
+};
+pub use self::node::{Lease, Node, NodeConfig, NodeKind};
+pub use self::reason::{Exit, Reason, ReasonCode};
+pub use self::server::{
+    Address, Drain, DrainCause, FAILED_POLLS_UNTIL_UNREACHABLE, Launched, NO_METADATA, Origin,
+    Phase, ProviderServer, Registration, RegistrationDetails, Scheme, Server, Silence, WalkIns,
+};
+pub use self::session::{Group, Session, SessionPlace, SessionState, SessionStatus};
+pub use self::token::{Right, Role, Token};
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Timestamp;
+
+/// Text that records and indexes share.
+pub type Text = Arc<str>;
+
+macro_rules! keys {
+    ($($name:ident),*) => {$(
+        /// Drawn from the ledger, so keys rise in order of creation and are never used again.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u64);
+    )*};
+}
+
+keys!(TokenKey, NodeKey, LeaseKey, FleetKey, ServerKey, SessionKey);
+
+/// The installation's counters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    pub last_key: u64,
+    /// All the time during which no node could commit.
+    pub downtime_ms: i64,
+}
+
+/// Ordered so that a record comes after those that it refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RecordKey {
+    Ledger,
+    Token(TokenKey),
+    Node(NodeKey),
+    Lease(LeaseKey),
+    Fleet(FleetKey),
+    Server(ServerKey),
+    Session(SessionKey),
+}
+
+impl RecordKey {
+    /// No two records share one, whatever their kinds.
+    pub fn number(self) -> u64 {
+        match self {
+            RecordKey::Ledger => 0,
+            RecordKey::Token(TokenKey(number))
+            | RecordKey::Node(NodeKey(number))
+            | RecordKey::Lease(LeaseKey(number))
+            | RecordKey::Fleet(FleetKey(number))
+            | RecordKey::Server(ServerKey(number))
+            | RecordKey::Session(SessionKey(number)) => number,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Record {
+    Ledger(Ledger),
+    Token(Arc<Token>),
+    Node(Arc<Node>),
+    Lease(Lease),
+    Fleet(Arc<Fleet>),
+    Server(Arc<Server>),
+    Session(Arc<Session>),
+}
+
+impl Record {
+    pub fn key(&self) -> RecordKey {
+        match self {
+            Record::Ledger(_) => RecordKey::Ledger,
+            Record::Token(token) => RecordKey::Token(token.key),
+            Record::Node(node) => RecordKey::Node(node.key),
+            Record::Lease(lease) => RecordKey::Lease(lease.key),
+            Record::Fleet(fleet) => RecordKey::Fleet(fleet.key),
+            Record::Server(server) => RecordKey::Server(server.key),
+            Record::Session(session) => RecordKey::Session(session.key),
+        }
+    }
+
+    /// When it finished. A finished record leaves memory, and the store keeps it for a while.
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        match self {
+            Record::Server(server) => server.launched()?.gone_at,
+            Record::Session(session) => session.ended_at,
+            _ => None,
+        }
+    }
+}
+
+/// A record's new value; `None` deletes it.
+pub type Change = (RecordKey, Option<Record>);
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// For the random part of an id. Hosted servers' names at their providers rest on it.
+pub const ID_ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";

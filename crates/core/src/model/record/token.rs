@@ -1,0 +1,100 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Text, Timestamp, TokenKey};
+
+/// What a bearer token stands for. The token itself is never stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    pub key: TokenKey,
+    pub name: Text,
+    pub role: Role,
+    /// SHA-256, in hex.
+    pub hash: Text,
+    pub created_at: Timestamp,
+}
+
+impl TokenKey {
+    /// A node's own admin token, which has no record and cannot be revoked.
+    pub(crate) const BUILT_IN: TokenKey = TokenKey(0);
+}
+
+impl Token {
+    pub fn built_in() -> Token {
+        let (name, hash, created_at) = ("admin".into(), "".into(), Timestamp::default());
+        Token { key: TokenKey::BUILT_IN, name, role: Role::Admin, hash, created_at }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Admin,
+    Matchmaker,
+    Server,
+    Viewer,
+}
+
+/// What a route needs of its caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Right {
+    Administer,
+    View,
+    ManageSessions,
+    AskAboutASession,
+    PlaceGroups,
+    AllocateAsAgones,
+    FollowSessions,
+    ReadMetrics,
+    Register,
+}
+
+impl Role {
+    pub const ALL: [Role; 4] = [Role::Admin, Role::Matchmaker, Role::Server, Role::Viewer];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Role::Admin => "admin",
+            Role::Matchmaker => "matchmaker",
+            Role::Server => "server",
+            Role::Viewer => "viewer",
+        }
+    }
+
+    pub fn has(self, right: Right) -> bool {
+        use Right::{
+            AllocateAsAgones, AskAboutASession, FollowSessions, ManageSessions, PlaceGroups,
+            ReadMetrics, Register, View,
+        };
+        match self {
+            Role::Admin => true,
+            Role::Matchmaker => {
+                matches!(
+                    right,
+                    ManageSessions
+                        | AskAboutASession
+                        | PlaceGroups
+                        | AllocateAsAgones
+                        | FollowSessions
+                )
+            }
+            Role::Server => right == Register,
+            Role::Viewer => matches!(right, View | AskAboutASession | FollowSessions | ReadMetrics),
+        }
+    }
+}
+
+impl Right {
+    /// Whether a trusted network stands in for a token. Clients of these routes often have none.
+    pub fn comes_with_trust(self) -> bool {
+        matches!(
+            self,
+            Right::ManageSessions
+                | Right::AskAboutASession
+                | Right::Register
+                | Right::AllocateAsAgones
+                | Right::ReadMetrics
+        )
+    }
+}

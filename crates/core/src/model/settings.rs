@@ -1,0 +1,31 @@
+//! What is the same for the whole installation.
+
+use crate::model::{Provider, Seconds};
+
+/// Limits and periods that are the same for the whole installation.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub failed_hold: Seconds,
+    pub retention: Seconds,
+    pub registration_ttl: Seconds,
+    pub max_waiting_sessions: usize,
+    pub max_registrations: usize,
+    /// How long a lease lasts unrenewed. `None` where the store has one node, which needs no renewing.
+    pub lease: Option<Seconds>,
+    /// Those that this program was built without.
+    pub missing_providers: &'static [Provider],
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            failed_hold: Seconds::whole(60),
+            retention: Seconds::whole(86_400),
+            registration_ttl: Seconds::whole(90),
+            max_waiting_sessions: 100_000,
+            max_registrations: 2_000_000,
+            lease: None,
+            missing_providers: &[],
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! `$(NAME)` expansion, and the command line and environment that a server gets.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use crate::model::{FleetSpec, Invalid, Launch};
+
+/// For the command and the environment together, once expanded. Kernels refuse much more.
+const MAX_EXPANDED_BYTES: usize = 128 * 1024;
+const MAX_NESTING: usize = 32;
+
+/// Replaces each `$(NAME)` that `lookup` knows, as Kubernetes does: `$$` is one `$`, an unknown
+/// reference stays as written, and what is put in is not expanded again.
+pub(crate) fn expand(text: &str, mut lookup: impl FnMut(&str) -> Option<String>) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('$') {
+        out.push_str(before);
+        if let Some((name, tail)) = after.strip_prefix('(').and_then(|s| s.split_once(')')) {
+            out.push_str(&lookup(name).unwrap_or_else(|| format!("$({name})")));
+            rest = tail;
+        } else {
+            out.push('$');
+            rest = after.strip_prefix('$').unwrap_or(after);
+        }
+    }
+    out + rest
+}
+
+pub fn port_variable(port_name: &str) -> String {
+    format!("{}_PORT", port_name.to_ascii_uppercase().replace('-', "_"))
+}
+
+/// The variables whose values only a back end knows, such as `HOME`.
+pub type ServerPaths = BTreeMap<&'static str, String>;
+
+/// A server's whole command line and environment, expanded.
+#[derive(Debug, PartialEq)]
+pub struct Invocation {
+    pub entrypoint: Vec<String>,
+    pub command: Vec<String>,
+    pub working_dir: Option<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+impl FleetSpec {
+    pub fn url_variable_names(&self) -> Vec<String> {
+        let mut names: Vec<_> =
+            self.variables("", &vec![0; self.ports.len()]).into_keys().collect();
+        names.extend(["HOST", "LAND_ID", "LAND_TYPE"].map(String::from));
+        names
+    }
+
+    /// What is set for one server, whatever its back end.
+    pub fn variables(&self, server_id: &str, ports: &[u16]) -> BTreeMap<String, String> {
+        let named = self.ports.iter().zip(ports);
+        let mut variables: BTreeMap<_, _> =
+            named.map(|(spec, port)| (port_variable(&spec.name), port.to_string())).collect();
+        variables.extend(
+            ports.get(self.game_port_index()).map(|it| ("GAME_PORT".into(), it.to_string())),
+        );
+        variables.extend(self.max_players.map(|seats| ("MAX_PLAYERS".into(), seats.to_string())));
+        variables.insert("MATCHYARD_SERVER_ID".into(), server_id.into());
+        variables.insert("MATCHYARD_FLEET".into(), self.name.clone());
+        variables.insert("MATCHYARD_REGION".into(), self.region().into());
+        variables
+    }
+}
+
+impl Launch {
+    pub fn invocation(&self, paths: &ServerPaths) -> Result<Invocation, Invalid> {
+        let mut env = self.spec.variables(&self.server_id, &self.inner_ports());
+        env.extend(paths.iter().map(|(name, value)| (name.to_string(), value.clone())));
+
+        let scope = Scope { given: &env, written: &self.spec.env, spent: Cell::new(0) };
+        let own: Vec<_> = (self.spec.env.iter())
+            .map(|(name, value)| (name.clone(), scope.expand(value, &[name.as_str()])))
+            .collect();
+        scope.check("env")?;
+        let expanded = |words: Option<&Vec<String>>| -> Vec<String> {
+            words.into_iter().flatten().map(|word| scope.expand(word, &[])).collect()
+        };
+        let (process, docker) = (self.spec.process.as_ref(), self.spec.docker.as_ref());
+        let command =
+            expanded(process.map(|it| &it.command).or(docker.and_then(|it| it.command.as_ref())));
+        let entrypoint = expanded(docker.and_then(|it| it.entrypoint.as_ref()));
+        let working_dir = self.spec.process.as_ref().and_then(|it| it.working_dir.as_ref());
+        let working_dir = working_dir.map(|path| scope.expand(path, &[]));
+        scope.check(if docker.is_some() { "docker.command" } else { "process.command" })?;
+        env.extend(own);
+        Ok(Invocation { entrypoint, command, working_dir, env })
+    }
+}
+
+/// A map has no order, so a variable may use any other. One that uses itself gets Matchyard's value.
+struct Scope<'a> {
+    given: &'a BTreeMap<String, String>,
+    written: &'a BTreeMap<String, String>,
+    spent: Cell<usize>,
+}
+
+impl Scope<'_> {
+    fn expand(&self, text: &str, within: &[&str]) -> String {
+        self.spend(text.len() + 1);
+        expand(text, |name| match self.written.get(name) {
+            _ if self.spent.get() > MAX_EXPANDED_BYTES => None,
+            Some(_) if within.len() > MAX_NESTING => {
+                self.spend(MAX_EXPANDED_BYTES);
+                None
+            }
+            Some(value) if !within.contains(&name) => {
+                Some(self.expand(value, &[within, &[name]].concat()))
+            }
+            _ => self.given.get(name).cloned(),
+        })
+    }
+
+    fn spend(&self, bytes: usize) {
+        self.spent.set(self.spent.get() + bytes);
+    }
+
+    fn check(&self, field: &str) -> Result<(), Invalid> {
+        let problem = format!(
+            "is too large: the command and `env` may expand to {} KiB, {MAX_NESTING} references deep",
+            MAX_EXPANDED_BYTES / 1024
+        );
+        Invalid::unless(self.spent.get() <= MAX_EXPANDED_BYTES, field, &problem)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{PortSpec, ProcessSpec, Protocol};
+
+    fn invocation(command: &[&str], env: &[(&str, &str)]) -> Result<Invocation, Invalid> {
+        let port = |name: &str| PortSpec {
+            name: name.into(),
+            protocol: Protocol::Udp,
+            container_port: None,
+        };
+        let spec = FleetSpec {
+            name: "arena".into(),
+            process: Some(ProcessSpec {
+                command: command.iter().map(|word| word.to_string()).collect(),
+                ..ProcessSpec::default()
+            }),
+            env: env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+            ports: vec![port("steam-query"), port("game")],
+            ..FleetSpec::default()
+        };
+        let launch = Launch::new("s".into(), spec.into(), vec![7000, 7001]);
+        launch.invocation(&[("PATH", "/bin".into())].into())
+    }
+
+    #[test]
+    fn references_expand_as_in_kubernetes() {
+        for (written, expanded) in [
+            ("$(GAME_PORT):$(STEAM_QUERY_PORT)", "7001:7000"),
+            ("$$(GAME_PORT)", "$(GAME_PORT)"),
+            ("$$$(GAME_PORT)", "$7001"),
+            ("$(UNKNOWN) $HOME $(open $", "$(UNKNOWN) $HOME $(open $"),
+            ("$(ESCAPED)", "$(GAME_PORT)"),
+            ("$(A)", "port 7001"),
+            ("$(PATH)", "/bin:/opt"),
+        ] {
+            let env = [
+                ("A", "port $(B)"),
+                ("B", "$(GAME_PORT)"),
+                ("ESCAPED", "$$(GAME_PORT)"),
+                ("PATH", "$(PATH):/opt"),
+            ];
+            assert_eq!(invocation(&[written], &env).unwrap().command, [expanded]);
+        }
+    }
+
+    #[test]
+    fn runaway_expansion_is_refused() {
+        let names: Vec<_> = (0..30).map(|n| format!("V{n}")).collect();
+        let values: Vec<_> = (1..=30).map(|n| format!("$(V{n})$(V{n})$(V{n})")).collect();
+        let env: Vec<_> = names.iter().zip(&values).map(|(n, v)| (&**n, &**v)).collect();
+        assert_eq!(invocation(&["x"], &env).unwrap_err().field, "env");
+    }
+}

@@ -1,0 +1,55 @@
+//! Questions about fleets.
+
+use std::sync::Arc;
+
+use crate::model::text::quote_some;
+use crate::model::{Fleet, FleetKey};
+use crate::state::{Pool, State};
+
+impl State {
+    pub fn fleet(&self, key: FleetKey) -> &Arc<Fleet> {
+        &self.fleets[&key]
+    }
+
+    pub fn fleet_named(&self, name: &str) -> Option<&Arc<Fleet>> {
+        self.index.fleet_names.get(name).map(|key| self.fleet(*key))
+    }
+
+    /// Whether its servers may be offered and planned.
+    pub fn is_adopted(&self, fleet: FleetKey) -> bool {
+        self.is_node_adopted(self.fleet(fleet).node)
+    }
+
+    /// The fleets of one GSDeployment, newest first. There is a second only if servers were
+    /// recovered while its spec could not be applied.
+    pub fn managed_fleets(&self, of: &str) -> impl Iterator<Item = &Arc<Fleet>> {
+        self.fleets.values().rev().filter(move |fleet| fleet.spec.uid() == Some(of))
+    }
+
+    /// The GSDeployments that have a fleet which is not deleted.
+    pub fn managed_uids(&self) -> Vec<String> {
+        let living = self.fleets.values().filter(|fleet| fleet.deleted_at.is_none());
+        living.filter_map(|fleet| fleet.spec.uid().map(String::from)).collect()
+    }
+
+    /// The pool's fleets that may serve a session of this namespace, in order.
+    pub fn fleets_open_to(
+        &self,
+        pool: &Pool,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = &Fleet> {
+        pool.fleet_keys()
+            .map(|key| &**self.fleet(key))
+            .filter(move |fleet| fleet.spec.is_open_to(namespace))
+    }
+
+    pub fn regions_of(&self, build: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let regions = self.index.pools.get(build).into_iter().flatten();
+        regions.filter(|(_, pool)| pool.has_source()).map(|(region, _)| &**region)
+    }
+
+    pub fn known_builds(&self) -> String {
+        let builds = self.index.pools.keys().map(|build| &**build);
+        quote_some(builds.filter(|build| self.regions_of(build).next().is_some()))
+    }
+}

@@ -1,0 +1,98 @@
+//! One fleet's servers, sorted by what the rules ask about.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::edit_entry;
+use crate::model::{ServerKey, SessionKey, Uptime};
+use crate::state::{Berth, Classification, Cohort, Direction, Offer, OfferSet, Usage};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct FleetIndex {
+    /// Every server that is not yet confirmed gone.
+    pub servers: BTreeSet<ServerKey>,
+    pub servers_by_revision: BTreeMap<u32, u32>,
+    pub stopping: u32,
+    pub current: CohortIndex,
+    pub outdated: CohortIndex,
+    pub drained: CohortIndex,
+    /// Outdated servers that have taken shared sessions for lack of an up-to-date one.
+    pub standing_in: u32,
+    /// By revision.
+    pub shelves: BTreeMap<u32, OfferSet>,
+    pub berths: BTreeMap<Berth, BTreeSet<ServerKey>>,
+    /// Sessions that were promised a server, oldest first.
+    pub queue: BTreeSet<SessionKey>,
+}
+
+/// Stopping servers belong to no cohort.
+#[derive(Debug, Default, PartialEq)]
+pub struct CohortIndex {
+    pub starting: BTreeSet<ServerKey>,
+    /// Empty servers that are not being checked, longest empty first.
+    pub unchecked: BTreeSet<(Uptime, ServerKey)>,
+    pub being_checked: u32,
+    pub owned: u32,
+    /// Occupied and neither owned nor overloaded.
+    pub calm: u32,
+    pub overloaded: u32,
+    pub unreachable: u32,
+}
+
+impl CohortIndex {
+    pub fn empty(&self) -> u32 {
+        self.unchecked.len() as u32 + self.being_checked
+    }
+
+    pub fn occupied(&self) -> u32 {
+        self.owned + self.calm + self.overloaded
+    }
+
+    pub fn total(&self) -> u32 {
+        self.starting.len() as u32 + self.empty() + self.occupied() + self.unreachable
+    }
+}
+
+impl FleetIndex {
+    pub fn cohort(&self, cohort: Cohort) -> &CohortIndex {
+        match cohort {
+            Cohort::Current => &self.current,
+            Cohort::Outdated => &self.outdated,
+            Cohort::Drained => &self.drained,
+        }
+    }
+
+    pub(super) fn enlist(&mut self, direction: Direction, server: ServerKey, revision: u32) {
+        direction.set(&mut self.servers, server);
+        edit_entry(&mut self.servers_by_revision, revision, |count| direction.count(count, 1));
+    }
+
+    pub(super) fn shelve(&mut self, direction: Direction, revision: u32, offer: Offer) {
+        edit_entry(&mut self.shelves, revision, |shelf| shelf.update(direction, offer));
+    }
+
+    pub(super) fn sort(
+        &mut self,
+        direction: Direction,
+        server: ServerKey,
+        classification: Classification,
+    ) {
+        let cohort = match classification.cohort {
+            Cohort::Current => &mut self.current,
+            Cohort::Outdated => &mut self.outdated,
+            Cohort::Drained => &mut self.drained,
+        };
+        match classification.usage {
+            Usage::Starting => direction.set(&mut cohort.starting, server),
+            Usage::Empty { since, being_checked: false } => {
+                direction.set(&mut cohort.unchecked, (since, server));
+            }
+            Usage::Empty { .. } => direction.count(&mut cohort.being_checked, 1),
+            Usage::Owned => direction.count(&mut cohort.owned, 1),
+            Usage::Calm => direction.count(&mut cohort.calm, 1),
+            Usage::Overloaded => direction.count(&mut cohort.overloaded, 1),
+            Usage::Unreachable => direction.count(&mut cohort.unreachable, 1),
+            Usage::Stopping => direction.count(&mut self.stopping, 1),
+        }
+        direction.count(&mut self.standing_in, classification.standing_in.into());
+    }
+}

@@ -1,0 +1,351 @@
+//! Keeps the indexes true to the records, and tells the planner what to look at again.
+
+use std::sync::Arc;
+
+use super::Direction::{Add, Remove};
+use super::edit_entry;
+use crate::model::{
+    Fleet, FleetKey, Lease, LeaseKey, Node, NodeKey, Origin, Record, RecordKey, Registration,
+    RegistrationDetails, Server, ServerKey, Session, SessionKey, SessionPlace, SessionStatus,
+    Token, TokenKey,
+};
+use crate::state::{Direction, Due, IndexEntry, PoolName, State, Usage};
+
+impl Fleet {
+    /// The pools that it serves, outdated builds included.
+    pub(crate) fn pools(&self) -> impl Iterator<Item = PoolName> {
+        self.revisions().map(|(_, spec)| (spec.build().into(), spec.region().into()))
+    }
+}
+
+impl RegistrationDetails {
+    fn pool(&self) -> PoolName {
+        (self.land_type.clone(), self.region.clone())
+    }
+}
+
+impl State {
+    /// Replaces one live record, and returns the old one.
+    pub(crate) fn set(&mut self, key: RecordKey, record: Option<Record>) -> Option<Record> {
+        match record {
+            Some(Record::Ledger(new)) => {
+                Some(Record::Ledger(std::mem::replace(&mut self.ledger, new)))
+            }
+            Some(Record::Token(new)) => self.set_token(new.key, Some(new)),
+            Some(Record::Node(new)) => self.set_node(new.key, Some(new)),
+            Some(Record::Lease(new)) => self.set_lease(new.key, Some(new)),
+            Some(Record::Fleet(new)) => self.set_fleet(new.key, Some(new)),
+            Some(Record::Server(new)) => self.set_server(new.key, Some(new)),
+            Some(Record::Session(new)) => self.set_session(new.key, Some(new)),
+            None => match key {
+                RecordKey::Ledger => Some(Record::Ledger(std::mem::take(&mut self.ledger))),
+                RecordKey::Token(key) => self.set_token(key, None),
+                RecordKey::Node(key) => self.set_node(key, None),
+                RecordKey::Lease(key) => self.set_lease(key, None),
+                RecordKey::Fleet(key) => self.set_fleet(key, None),
+                RecordKey::Server(key) => self.set_server(key, None),
+                RecordKey::Session(key) => self.set_session(key, None),
+            },
+        }
+    }
+
+    fn set_node(&mut self, key: NodeKey, new: Option<Arc<Node>>) -> Option<Record> {
+        let old = self.nodes.remove(&key);
+        let ports = &mut self.index.nodes.entry(key).or_default().ports;
+        for (direction, node) in [(Remove, &old), (Add, &new)] {
+            let set_aside =
+                node.iter().flat_map(|node| node.set_aside.keys().chain(&node.reserved));
+            set_aside.for_each(|port| ports.set_aside(direction, *port));
+        }
+        let due = |node: &Option<Arc<Node>>| node.iter().flat_map(|n| n.deadlines()).collect();
+        self.index.timers.replace(RecordKey::Node(key), due(&old), due(&new));
+        if let Some(node) = new {
+            self.nodes.insert(key, node);
+        } else {
+            self.index.nodes.remove(&key);
+        }
+        self.look_at_fleets_on(key);
+        old.map(Record::Node)
+    }
+
+    fn look_at_fleets_on(&mut self, node: NodeKey) {
+        // A fleet that moved may have left outdated servers here.
+        let fleets = self.fleets.values().filter(|it| it.node == node || !it.outdated.is_empty());
+        fleets.for_each(|fleet| self.agenda.look_at(fleet.key));
+    }
+
+    fn set_lease(&mut self, key: LeaseKey, new: Option<Lease>) -> Option<Record> {
+        let old = self.leases.remove(&key);
+        let due = |lease: Option<Lease>| {
+            lease.zip(self.settings.lease).map(|(it, lasts)| it.renewed.uptime().after(lasts))
+        };
+        let [was_due, is_due] = [old, new].map(|lease| due(lease).into_iter().collect());
+        self.index.timers.replace(RecordKey::Lease(key), was_due, is_due);
+        old.iter().for_each(|old| _ = self.index.leases.remove(&old.node));
+        self.index.leases.extend(new.map(|new| (new.node, key)));
+        self.leases.extend(new.map(|new| (key, new)));
+        if let Some(lease) =
+            new.or(old).filter(|_| old.map(|it| it.adopted) != new.map(|it| it.adopted))
+        {
+            self.look_at_fleets_on(lease.node);
+        }
+        old.map(Record::Lease)
+    }
+
+    fn set_token(&mut self, key: TokenKey, new: Option<Arc<Token>>) -> Option<Record> {
+        let old = self.tokens.remove(&key);
+        for (direction, token) in [(Remove, &old), (Add, &new)] {
+            let Some(token) = token else { continue };
+            direction.name(&mut self.index.token_names, &token.name, key);
+            direction.name(&mut self.index.token_hashes, &token.hash, key);
+        }
+        self.tokens.extend(new.map(|new| (key, new)));
+        old.map(Record::Token)
+    }
+
+    fn set_fleet(&mut self, key: FleetKey, new: Option<Arc<Fleet>>) -> Option<Record> {
+        let old = self.fleets.remove(&key);
+        for (direction, fleet) in [(Remove, &old), (Add, &new)] {
+            fleet.iter().for_each(|fleet| self.name_fleet(direction, fleet));
+        }
+        let due = |fleet: &Option<Arc<Fleet>>| fleet.iter().flat_map(|f| f.deadlines()).collect();
+        self.index.timers.replace(RecordKey::Fleet(key), due(&old), due(&new));
+        let Some(new) = new else {
+            self.index.fleets.remove(&key);
+            self.agenda.forget(key);
+            return old.map(Record::Fleet);
+        };
+        let redefined = old.as_ref().is_some_and(|old| {
+            (old.generation, old.deleted_at, &old.spec)
+                != (new.generation, new.deleted_at, &new.spec)
+        });
+        self.fleets.insert(key, new);
+        let index = self.index.fleets.entry(key).or_default();
+        if redefined {
+            index.servers.clone().into_iter().for_each(|server| self.refresh_server(server));
+        }
+        self.agenda.look_at(key);
+        old.map(Record::Fleet)
+    }
+
+    fn name_fleet(&mut self, direction: Direction, fleet: &Fleet) {
+        if fleet.deleted_at.is_some() {
+            return;
+        }
+        let name = &fleet.spec.name;
+        if direction == Add {
+            self.index.fleet_names.insert(name.clone(), fleet.key);
+        } else if self.index.fleet_names.get(name) == Some(&fleet.key) {
+            self.index.fleet_names.remove(name);
+        }
+        for pool in fleet.pools() {
+            let member = (fleet.spec.priority, name.clone(), fleet.key);
+            self.index.edit_pool(pool, |pool| direction.set(&mut pool.fleets, member));
+        }
+    }
+
+    fn set_server(&mut self, key: ServerKey, new: Option<Arc<Server>>) -> Option<Record> {
+        let old = match &new {
+            Some(server) => self.servers.insert(key, server.clone()),
+            None => self.servers.remove(&key),
+        };
+        let listed_alike = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| {
+            old.registration().map(|it| &it.details) == new.registration().map(|it| &it.details)
+        });
+        if !listed_alike {
+            if let Some(old) = &old {
+                self.change_entry(old, IndexEntry::default());
+                self.enlist_server(Remove, old);
+                self.index.facts.remove(&key);
+            }
+            new.iter().for_each(|new| self.enlist_server(Add, new));
+        }
+        self.refresh_server(key);
+        old.map(Record::Server)
+    }
+
+    /// Indexes what stays the same for as long as the server, or its listing, does.
+    fn enlist_server(&mut self, direction: Direction, server: &Server) {
+        let index = &mut self.index;
+        direction.set(&mut index.server_order, server.key);
+        let namesakes = index.server_ids.or_default(server.id.clone());
+        namesakes.update(direction, server.key);
+        if namesakes.is_empty() {
+            index.server_ids.remove(&server.id);
+        }
+        match &server.origin {
+            Origin::Launched(launched) => {
+                let usage = index.nodes.entry(launched.node).or_default();
+                direction.count(&mut usage.servers, 1);
+                launched.ports.iter().for_each(|port| usage.ports.hold(direction, *port));
+                let fleet = index.fleets.entry(launched.fleet).or_default();
+                fleet.enlist(direction, server.key, launched.revision);
+                self.agenda.capacity_changed(launched.node);
+            }
+            Origin::Registered(registration) => {
+                direction.count(&mut index.registrations, 1);
+                let pool = registration.details.pool();
+                index.edit_pool(pool, |pool| direction.count(&mut pool.registrations, 1));
+            }
+        }
+    }
+
+    fn refresh_server(&mut self, key: ServerKey) {
+        if let Some(server) = self.servers.get(&key).cloned() {
+            self.change_entry(&server, self.index_entry(&server));
+        }
+    }
+
+    fn change_entry(&mut self, server: &Server, new: IndexEntry) {
+        let index = &mut self.index;
+        let old = index.facts.insert(server.key, new).unwrap_or_default();
+        index.timers.replace(RecordKey::Server(server.key), old.due, new.due);
+        let offers = [(Remove, old.offer), (Add, new.offer)];
+        let offers = offers.into_iter().filter(|_| old.offer != new.offer);
+        let offers = offers.filter_map(|(direction, offer)| Some((direction, offer?)));
+
+        match &server.origin {
+            Origin::Registered(Registration { details, .. }) => {
+                for (direction, state) in [(Remove, old.registered), (Add, new.registered)] {
+                    if let Some(state) = state.filter(|_| old.registered != new.registered) {
+                        edit_entry(&mut index.registered, state, |it| direction.count(it, 1));
+                    }
+                }
+                for (direction, offer) in offers {
+                    index.edit_pool(details.pool(), |pool| {
+                        pool.shelve(direction, offer, &details.labels);
+                        if !pool.queues.is_empty() || !pool.fleets.is_empty() {
+                            self.agenda.route(details.pool());
+                        }
+                    });
+                }
+            }
+            Origin::Launched(launched) => {
+                self.woken.insert(server.key);
+                let fleet = index.fleets.entry(launched.fleet).or_default();
+                offers.for_each(|(way, offer)| fleet.shelve(way, launched.revision, offer));
+                for (way, facts) in [(Remove, &old), (Add, &new)] {
+                    if let Some(berth) = facts.berth.filter(|_| old.berth != new.berth) {
+                        edit_entry(&mut fleet.berths, berth, |it| way.set(it, server.key));
+                    }
+                    if let Some(host) = facts.busy_on.filter(|_| old.busy_on != new.busy_on) {
+                        edit_entry(&mut index.host_loads, host, |it| way.count(it, 1));
+                    }
+                }
+                for (direction, classification) in
+                    [(Remove, old.classification), (Add, new.classification)]
+                {
+                    let Some(classification) =
+                        classification.filter(|_| old.classification != new.classification)
+                    else {
+                        continue;
+                    };
+                    fleet.sort(direction, server.key, classification);
+                    if classification.usage == Usage::Starting {
+                        direction
+                            .count(&mut index.nodes.entry(launched.node).or_default().starting, 1);
+                        self.agenda.capacity_changed(launched.node);
+                    }
+                }
+                if (old.classification, old.offer) != (new.classification, new.offer) {
+                    self.agenda.look_at(launched.fleet);
+                }
+            }
+        }
+    }
+
+    fn set_session(&mut self, key: SessionKey, new: Option<Arc<Session>>) -> Option<Record> {
+        let old = match &new {
+            Some(session) => self.sessions.insert(key, session.clone()),
+            None => self.sessions.remove(&key),
+        };
+        let seat =
+            |session: &Option<Arc<Session>>| session.as_ref().map(|it| (it.place, it.activated));
+        let moved = seat(&old) != seat(&new);
+        for (direction, session) in [(Remove, &old), (Add, &new)] {
+            let Some(session) = session else { continue };
+            if old.is_none() || new.is_none() {
+                self.name_session(direction, session);
+            }
+            if let (Some(group), SessionStatus::Active) = (&session.group, session.status) {
+                direction.name(&mut self.index.group_ids, &group.id, key);
+            }
+            if moved {
+                self.place_session(direction, session);
+            }
+        }
+        let due = |session: &Option<Arc<Session>>| -> Due {
+            session.iter().filter_map(|session| self.session_deadline(session)).collect()
+        };
+        let (was_due, is_due) = (due(&old), due(&new));
+        self.index.timers.replace(RecordKey::Session(key), was_due, is_due);
+
+        let [left, joined] = [&old, &new].map(|session| session.as_ref()?.server());
+        let servers = left.filter(|_| left != joined).into_iter().chain(joined);
+        servers.for_each(|server| self.refresh_server(server));
+        old.map(Record::Session)
+    }
+
+    fn name_session(&mut self, direction: Direction, session: &Session) {
+        let index = &mut self.index;
+        direction.set(&mut index.session_order, session.key);
+        direction.name(&mut index.session_ids, &session.id, session.key);
+    }
+
+    fn place_session(&mut self, direction: Direction, session: &Session) {
+        let index = &mut self.index;
+        match session.place {
+            SessionPlace::Queued => {
+                direction.count(&mut index.waiting_sessions, 1);
+                let pool = (session.build.clone(), session.region.clone());
+                index.edit_pool(pool.clone(), |pool| {
+                    edit_entry(&mut pool.queues, session.namespace.clone(), |queue| {
+                        direction.set(queue, session.key)
+                    });
+                });
+                self.agenda.route(pool);
+            }
+            SessionPlace::Promised(fleet) => {
+                direction.count(&mut index.waiting_sessions, 1);
+                // The fleet may have been removed earlier in the same restore.
+                if let Some(index) = index.fleets.get_mut(&fleet) {
+                    direction.set(&mut index.queue, session.key);
+                    self.agenda.look_at(fleet);
+                }
+            }
+            SessionPlace::Owner(server) | SessionPlace::Guest(server) => {
+                let occupancy = index.occupancies.or_default(server);
+                occupancy.sessions.update(direction, session.key);
+                if let Some(activated) = session.activated {
+                    occupancy.activations.update(direction, (activated.at, session.key));
+                }
+                direction.count(&mut occupancy.held_seats, session.seats().into());
+                direction.count(
+                    &mut occupancy.owners,
+                    (session.place == SessionPlace::Owner(server)).into(),
+                );
+                if occupancy.sessions.is_empty() {
+                    index.occupancies.remove(&server);
+                }
+            }
+            SessionPlace::Released => {}
+        }
+    }
+
+    /// Only a record that has just been read can be changed in place, and only it needs this.
+    pub(crate) fn share_names(&self, record: &mut Record) {
+        let names = match record {
+            Record::Session(it) => Arc::get_mut(it).map(|it| (&mut it.build, &mut it.region)),
+            Record::Server(it) => match Arc::get_mut(it).map(|it| &mut it.origin) {
+                Some(Origin::Registered(Registration { details, .. })) => {
+                    Some((&mut details.land_type, &mut details.region))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some((build, region)) = names {
+            (*build, *region) = self.index.shared_names(build.clone(), region.clone());
+        }
+    }
+}

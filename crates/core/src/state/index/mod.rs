@@ -1,0 +1,154 @@
+//! Everything that is derived from the records, kept so that no command scans a fleet.
+
+mod entry;
+mod fleet;
+mod maintain;
+mod pool;
+mod ports;
+mod shelf;
+mod small_set;
+mod table;
+mod timers;
+
+pub use self::entry::{Berth, Classification, Cohort, IndexEntry, RegistrationState, Usage};
+pub use self::fleet::{CohortIndex, FleetIndex};
+pub use self::pool::{Pool, PoolName};
+pub use self::ports::PortPool;
+pub use self::shelf::{Offer, OfferSet};
+pub use self::small_set::SmallSet;
+pub use self::table::Table;
+pub use self::timers::{Due, Timers};
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{FleetKey, LeaseKey, NodeKey, ServerKey, SessionKey, Text, Timestamp, TokenKey};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Indexes {
+    pub token_names: Table<Text, TokenKey>,
+    pub token_hashes: Table<Text, TokenKey>,
+    pub leases: BTreeMap<NodeKey, LeaseKey>,
+    pub nodes: BTreeMap<NodeKey, NodeUsage>,
+    pub fleets: BTreeMap<FleetKey, FleetIndex>,
+    /// Deleted fleets are not here.
+    pub fleet_names: BTreeMap<String, FleetKey>,
+    /// By build, then region.
+    pub pools: BTreeMap<Text, BTreeMap<Text, Pool>>,
+
+    pub facts: Table<ServerKey, IndexEntry>,
+    pub server_ids: Table<Text, SmallSet<ServerKey>>,
+    pub server_order: BTreeSet<ServerKey>,
+    pub registrations: usize,
+    pub registered: BTreeMap<RegistrationState, u32>,
+    /// Launched servers that have a session, by [`Berth::host`].
+    pub host_loads: BTreeMap<u32, u32>,
+
+    pub occupancies: Table<ServerKey, Occupancy>,
+    pub session_ids: Table<Text, SessionKey>,
+    /// Only ACTIVE assignments.
+    pub group_ids: Table<Text, SessionKey>,
+    pub session_order: BTreeSet<SessionKey>,
+    pub waiting_sessions: usize,
+
+    pub timers: Timers,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct NodeUsage {
+    pub servers: u32,
+    pub starting: u32,
+    pub ports: PortPool,
+}
+
+/// The sessions on one server.
+#[derive(Debug, Default, PartialEq)]
+pub struct Occupancy {
+    pub sessions: SmallSet<SessionKey>,
+    /// Not always in the order of `sessions`: one with metadata can be overtaken.
+    pub activations: SmallSet<(Timestamp, SessionKey)>,
+    pub owners: u32,
+    pub held_seats: u64,
+}
+
+impl Indexes {
+    pub fn occupancy(&self, server: ServerKey) -> &Occupancy {
+        static VACANT: Occupancy = Occupancy {
+            sessions: SmallSet::None,
+            activations: SmallSet::None,
+            owners: 0,
+            held_seats: 0,
+        };
+        self.occupancies.get(&server).unwrap_or(&VACANT)
+    }
+
+    /// Makes room, so that loading moves nothing twice.
+    pub fn expect(&mut self, servers: usize, sessions: usize) {
+        self.facts.expect(servers);
+        self.server_ids.expect(servers);
+        self.session_ids.expect(sessions);
+        self.occupancies.expect(sessions.min(servers));
+    }
+
+    pub fn fleet(&self, key: FleetKey) -> &FleetIndex {
+        &self.fleets[&key]
+    }
+
+    /// The same names, in the copies that their pool has, so that records need none of their own.
+    pub fn shared_names(&self, build: Text, region: Text) -> PoolName {
+        let Some((build, regions)) = self.pools.get_key_value(&build) else {
+            return (build, region);
+        };
+        (build.clone(), regions.get_key_value(&region).map_or(region, |(known, _)| known.clone()))
+    }
+
+    pub fn pool(&self, build: &str, region: &str) -> Option<&Pool> {
+        self.pools.get(build)?.get(region)
+    }
+}
+
+/// Indexing and unindexing are one piece of code, so that they cannot disagree.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Add,
+    Remove,
+}
+
+impl Direction {
+    fn set<T: Ord>(self, set: &mut BTreeSet<T>, member: T) {
+        match self {
+            Direction::Add => set.insert(member),
+            Direction::Remove => set.remove(&member),
+        };
+    }
+
+    fn name<K>(self, names: &mut Table<Text, K>, name: &Text, key: K) {
+        match self {
+            Direction::Add => names.insert(name.clone(), key),
+            Direction::Remove => names.remove(name),
+        };
+    }
+
+    fn count<T: std::ops::AddAssign + std::ops::SubAssign>(self, total: &mut T, amount: T) {
+        match self {
+            Direction::Add => *total += amount,
+            Direction::Remove => *total -= amount,
+        }
+    }
+}
+
+/// Edits a map's entry, making it first if it is missing and dropping it if it ends up empty.
+fn edit_entry<K: Ord, V: Default + PartialEq>(
+    map: &mut BTreeMap<K, V>,
+    key: K,
+    edit: impl FnOnce(&mut V),
+) {
+    let mut entry = match map.entry(key) {
+        Entry::Occupied(entry) => entry,
+        Entry::Vacant(entry) => entry.insert_entry(V::default()),
+    };
+    edit(entry.get_mut());
+    if *entry.get() == V::default() {
+        entry.remove();
+    }
+}

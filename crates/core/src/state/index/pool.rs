@@ -1,0 +1,67 @@
+//! Everything that serves, or waits for, one build in one region.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::edit_entry;
+use crate::model::{FleetKey, FleetSpec, Labels, SessionKey, Text};
+use crate::state::{Direction, Indexes, Offer, OfferSet};
+
+/// A build and a region.
+pub type PoolName = (Text, Text);
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Pool {
+    /// By priority, then name. A fleet stays while outdated servers of its run this build.
+    pub fleets: BTreeSet<(i32, String, FleetKey)>,
+    /// Expired and draining ones too.
+    pub registrations: u32,
+    /// Sessions that nothing has room for, by their namespace. No queue is empty.
+    pub queues: BTreeMap<Option<Text>, BTreeSet<SessionKey>>,
+    registered: OfferSet,
+    registered_by_label: BTreeMap<String, BTreeMap<String, OfferSet>>,
+}
+
+impl Pool {
+    pub fn fleet_keys(&self) -> impl Iterator<Item = FleetKey> + Clone {
+        self.fleets.iter().map(|(_, _, key)| *key)
+    }
+
+    pub fn has_source(&self) -> bool {
+        !self.fleets.is_empty() || self.registrations > 0
+    }
+
+    /// The smallest shelf that holds every registered server with these labels.
+    pub fn registered_with(&self, labels: &Labels) -> Option<&OfferSet> {
+        labels.iter().try_fold(&self.registered, |smallest, (key, value)| {
+            let shelf = self.registered_by_label.get(key)?.get(value)?;
+            Some(if shelf.len() < smallest.len() { shelf } else { smallest })
+        })
+    }
+
+    pub(super) fn shelve(&mut self, direction: Direction, offer: Offer, labels: &Labels) {
+        self.registered.update(direction, offer);
+        for (key, value) in labels {
+            edit_entry(&mut self.registered_by_label, key.clone(), |values| {
+                edit_entry(values, value.clone(), |shelf| shelf.update(direction, offer));
+            });
+        }
+    }
+}
+
+impl Indexes {
+    /// The queues that a fleet could serve, each with its namespace.
+    pub fn queues_for(
+        &self,
+        spec: &FleetSpec,
+    ) -> impl Iterator<Item = (Option<&str>, &BTreeSet<SessionKey>)> {
+        let queues =
+            self.pool(spec.build(), spec.region()).into_iter().flat_map(|pool| &pool.queues);
+        queues
+            .map(|(namespace, queue)| (namespace.as_deref(), queue))
+            .filter(|(namespace, _)| spec.is_open_to(*namespace))
+    }
+
+    pub(super) fn edit_pool(&mut self, (build, region): PoolName, edit: impl FnOnce(&mut Pool)) {
+        edit_entry(&mut self.pools, build, |regions| edit_entry(regions, region, edit));
+    }
+}

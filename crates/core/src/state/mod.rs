@@ -1,0 +1,70 @@
+//! The live records and their indexes.
+//!
+//! Only a [`Transaction`] changes them. Everyone else is given `&State`, and so can only read.
+
+mod agenda;
+mod deadlines;
+mod fleets;
+mod index;
+mod servers;
+mod sessions;
+mod sites;
+mod transaction;
+
+pub use self::agenda::Agenda;
+pub use self::deadlines::{Alarm, SILENCE_UNTIL_STOPPED};
+pub use self::index::{
+    Berth, Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, IndexEntry, Indexes,
+    NodeUsage, Occupancy, Offer, OfferSet, Pool, PoolName, PortPool, RegistrationState, SmallSet,
+    Table, Timers, Usage,
+};
+pub use self::transaction::{Subject, Transaction};
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::model::{
+    Fleet, FleetKey, Lease, LeaseKey, Ledger, Moment, Node, NodeKey, Record, Server, ServerKey,
+    Session, SessionKey, Settings, Text, Timestamp, Token, TokenKey,
+};
+
+#[derive(Default)]
+pub struct State {
+    pub settings: Settings,
+    pub now: Timestamp,
+
+    pub ledger: Ledger,
+    pub tokens: BTreeMap<TokenKey, Arc<Token>>,
+    pub nodes: BTreeMap<NodeKey, Arc<Node>>,
+    pub leases: BTreeMap<LeaseKey, Lease>,
+    pub fleets: BTreeMap<FleetKey, Arc<Fleet>>,
+    pub servers: Table<ServerKey, Arc<Server>>,
+    pub sessions: Table<SessionKey, Arc<Session>>,
+    pub index: Indexes,
+    pub agenda: Agenda,
+
+    /// Finished sessions that this batch may ask about.
+    finished: foldhash::HashMap<Text, Arc<Session>>,
+    /// Launched servers whose orders may have changed.
+    woken: BTreeSet<ServerKey>,
+    /// Heartbeats that changed only the time, and are not written yet.
+    pub heard: BTreeMap<ServerKey, Moment>,
+    pub write_heard_at: Option<Timestamp>,
+}
+
+impl State {
+    /// Every live record, in no particular order.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        std::iter::once(Record::Ledger(self.ledger))
+            .chain(self.tokens.values().cloned().map(Record::Token))
+            .chain(self.nodes.values().cloned().map(Record::Node))
+            .chain(self.leases.values().copied().map(Record::Lease))
+            .chain(self.fleets.values().cloned().map(Record::Fleet))
+            .chain(self.servers.values().cloned().map(Record::Server))
+            .chain(self.sessions.values().cloned().map(Record::Session))
+    }
+
+    pub fn token(&self, hash: &str) -> Option<&Arc<Token>> {
+        self.index.token_hashes.get(hash).map(|key| &self.tokens[key])
+    }
+}

@@ -1,0 +1,292 @@
+//! The one way to change the state. It remembers each change, to be stored or undone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::model::sdk::SdkState;
+use crate::model::{
+    Change, Event, EventKind, Fleet, FleetKey, ID_ALPHABET, Launched, Ledger, Moment, Node,
+    NodeKey, Origin, Record, RecordKey, Registration, Role, Seconds, Server, ServerKey, Session,
+    SessionKey, SessionPlace, Settings, Text, Timestamp, Token,
+};
+use crate::state::{Agenda, State};
+
+/// What an event is about.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    Installation,
+    Fleet(FleetKey),
+    Server(ServerKey),
+    Session(SessionKey),
+}
+
+const HEARTBEATS_WRITTEN_AFTER: Seconds = Seconds::whole(1);
+
+struct JournalEntry {
+    before: Option<Record>,
+    after: Option<Record>,
+}
+
+#[derive(Default)]
+pub struct Transaction {
+    state: State,
+    entropy: u64,
+    /// The token that the running command bears.
+    pub(crate) caller: Option<Arc<Token>>,
+    journal: BTreeMap<RecordKey, JournalEntry>,
+    pub(crate) events: Vec<Event>,
+    /// The heartbeats that this batch writes. They were acknowledged, so an undo must not lose them.
+    heard_in_batch: Vec<(ServerKey, Moment)>,
+}
+
+impl Deref for Transaction {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl Transaction {
+    pub(crate) fn write(&mut self, record: Record) {
+        if let Record::Session(session) = &record
+            && session.ended_at.is_some()
+        {
+            self.state.finished.insert(session.id.clone(), session.clone());
+        }
+        let live = record.ended_at().is_none().then(|| record.clone());
+        let before = self.state.set(record.key(), live);
+        self.note(record.key(), before, Some(record));
+    }
+
+    pub(crate) fn erase(&mut self, key: RecordKey) {
+        let before = self.state.set(key, None);
+        self.note(key, before, None);
+    }
+
+    fn note(&mut self, key: RecordKey, before: Option<Record>, after: Option<Record>) {
+        self.journal.entry(key).or_insert(JournalEntry { before, after: None }).after = after;
+    }
+
+    pub(crate) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
+        if let Some(node) = edited(self.node(key), edit) {
+            self.write(Record::Node(node));
+        }
+    }
+
+    pub(crate) fn edit_fleet(&mut self, key: FleetKey, edit: impl FnOnce(&mut Fleet)) {
+        if let Some(fleet) = edited(self.fleet(key), edit) {
+            self.write(Record::Fleet(fleet));
+        }
+    }
+
+    pub(crate) fn edit_server(&mut self, key: ServerKey, edit: impl FnOnce(&mut Server)) {
+        if let Some(server) = edited(self.server(key), edit) {
+            self.write(Record::Server(server));
+        }
+    }
+
+    /// Does nothing to a registered server.
+    pub(crate) fn edit_launched(&mut self, key: ServerKey, edit: impl FnOnce(&mut Launched)) {
+        if self.server(key).launched().is_some() {
+            self.edit_server(key, |server| {
+                if let Origin::Launched(launched) = &mut server.origin {
+                    edit(launched);
+                }
+            });
+        }
+    }
+
+    pub(crate) fn edit_registration(
+        &mut self,
+        key: ServerKey,
+        edit: impl FnOnce(&mut Registration),
+    ) {
+        self.edit_server(key, |server| {
+            if let Origin::Registered(registration) = &mut server.origin {
+                edit(registration);
+            }
+        });
+    }
+
+    /// Does nothing to a server without the SDK.
+    pub(crate) fn edit_sdk(&mut self, key: ServerKey, edit: impl FnOnce(&mut SdkState)) {
+        if self.server(key).sdk().is_some() {
+            self.edit_launched(key, |it| it.sdk.as_deref_mut().map(edit).unwrap_or_default());
+        }
+    }
+
+    pub(crate) fn edit_session(&mut self, key: SessionKey, edit: impl FnOnce(&mut Session)) {
+        if let Some(session) = edited(self.session(key), edit) {
+            self.write(Record::Session(session));
+        }
+    }
+
+    pub(crate) fn agenda(&mut self) -> &mut Agenda {
+        &mut self.state.agenda
+    }
+
+    pub(crate) fn hear(&mut self, key: ServerKey, seen: Moment) {
+        let latest = self.state.heard.entry(key).or_insert(seen);
+        *latest = latest.or_later(seen);
+        self.state.write_heard_at.get_or_insert(self.state.now + HEARTBEATS_WRITTEN_AFTER);
+    }
+
+    pub(crate) fn forget_heartbeat(&mut self, key: ServerKey) {
+        self.state.heard.remove(&key);
+    }
+
+    pub(crate) fn write_heartbeats(&mut self) {
+        self.state.write_heard_at = None;
+        for (key, seen) in std::mem::take(&mut self.state.heard) {
+            // Its registration may have been undone since.
+            if self.find_server(key).is_some() {
+                self.edit_registration(key, |it| it.last_seen = it.last_seen.or_later(seen));
+                self.heard_in_batch.push((key, seen));
+            }
+        }
+    }
+
+    pub(crate) fn next_key(&mut self) -> u64 {
+        let last_key = self.ledger.last_key + 1;
+        self.write(Record::Ledger(Ledger { last_key, ..self.ledger }));
+        last_key
+    }
+
+    /// `prefix` and 60 random bits, so that ids stay unique even across a restored backup.
+    pub(crate) fn fresh_id(&mut self, prefix: &str, separator: char) -> Text {
+        // SplitMix64: one command may need many ids.
+        self.entropy = self.entropy.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mut bits = self.entropy;
+        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        bits ^= bits >> 31;
+
+        let mut id = String::with_capacity(prefix.len() + 13);
+        id.push_str(prefix);
+        id.push(separator);
+        id.extend(
+            (0..12).map(|place| char::from(ID_ALPHABET[(bits >> (5 * place)) as usize & 31])),
+        );
+        id.into()
+    }
+
+    pub(crate) fn event(
+        &mut self,
+        subject: Subject,
+        kind: EventKind,
+        message: impl Into<String>,
+    ) -> &mut Event {
+        let session = match subject {
+            Subject::Session(key) => Some(self.session(key)),
+            _ => None,
+        };
+        let server = match subject {
+            Subject::Server(key) => Some(key),
+            _ => session.and_then(|session| session.server()),
+        };
+        let server = server.map(|key| self.server(key));
+        let fleet = match (subject, session.map(|session| session.place)) {
+            (Subject::Fleet(key), _) | (_, Some(SessionPlace::Promised(key))) => Some(key),
+            _ => server.and_then(|server| Some(server.launched()?.fleet)),
+        };
+        let fleet = fleet.map(|key| self.fleet(key).spec.name.clone());
+        let server_id = server.map(|server| server.id.clone());
+        let session_id = session.map(|session| session.id.clone());
+        let key = self.next_key();
+        let (at, message, by) = (self.now, message.into(), self.acting_admin());
+        let (reason_code, took, address) = (None, None, None);
+        self.events.push_mut(Event {
+            key,
+            at,
+            kind,
+            message,
+            fleet,
+            server_id,
+            session_id,
+            by,
+            reason_code,
+            took,
+            address,
+        })
+    }
+
+    /// The name under which the running command's events are recorded.
+    fn acting_admin(&self) -> Option<Text> {
+        self.caller.as_ref().filter(|it| it.role == Role::Admin).map(|it| it.name.clone())
+    }
+}
+
+/// The edited record, if the edit changed it.
+fn edited<T: Clone + PartialEq>(record: &Arc<T>, edit: impl FnOnce(&mut T)) -> Option<Arc<T>> {
+    let mut copy = T::clone(record);
+    edit(&mut copy);
+    (copy != **record).then(|| Arc::new(copy))
+}
+
+/// For the engine.
+impl Transaction {
+    pub(crate) fn new(settings: Settings) -> Transaction {
+        Transaction { state: State { settings, ..State::default() }, ..Transaction::default() }
+    }
+
+    /// New ids are drawn from `entropy`.
+    pub(crate) fn advance(&mut self, now: Timestamp, entropy: u64) {
+        (self.state.now, self.entropy) = (self.now.max(now), entropy);
+    }
+
+    pub(crate) fn recall(&mut self, session: Session) {
+        self.state.finished.entry(session.id.clone()).or_insert_with(|| Arc::new(session));
+    }
+
+    pub(crate) fn woken(&mut self) -> &mut BTreeSet<ServerKey> {
+        &mut self.state.woken
+    }
+
+    /// Each changed record's key, its committed value, and its value now.
+    pub(crate) fn changes(
+        &self,
+    ) -> impl Iterator<Item = (RecordKey, Option<&Record>, Option<&Record>)> + Clone {
+        let changed = self.journal.iter().filter(|(_, it)| it.before != it.after);
+        changed.map(|(key, it)| (*key, it.before.as_ref(), it.after.as_ref()))
+    }
+
+    pub(crate) fn commit(&mut self) {
+        self.journal.clear();
+        self.events.clear();
+        self.state.finished.clear();
+        self.heard_in_batch.clear();
+    }
+
+    pub(crate) fn undo(&mut self) {
+        let journal = std::mem::take(&mut self.journal);
+        self.restore(journal.into_iter().map(|(key, it)| (key, it.before)).collect());
+        for (key, seen) in std::mem::take(&mut self.heard_in_batch) {
+            self.hear(key, seen);
+        }
+        self.commit();
+    }
+
+    /// Sets records to what the store holds. Loading, catching up and undoing are all this.
+    pub(crate) fn restore(&mut self, mut changes: Vec<Change>) {
+        changes.sort_unstable_by_key(|(key, _)| *key);
+        let is_live =
+            |record: &Option<Record>| record.as_ref().is_some_and(|r| r.ended_at().is_none());
+        // In this order, no record ever refers to one that is missing.
+        for (key, _) in changes.iter().rev().filter(|(_, record)| !is_live(record)) {
+            self.state.set(*key, None);
+        }
+        for (key, mut record) in changes.into_iter().filter(|(_, record)| is_live(record)) {
+            record.iter_mut().for_each(|it| self.share_names(it));
+            self.state.set(key, record);
+        }
+    }
+
+    /// Makes room, so that loading moves nothing twice.
+    pub(crate) fn expect(&mut self, servers: usize, sessions: usize) {
+        self.state.servers.expect(servers);
+        self.state.sessions.expect(sessions);
+        self.state.index.expect(servers, sessions);
+    }
+}

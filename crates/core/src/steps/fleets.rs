@@ -1,0 +1,110 @@
+//! Making, changing and deleting a fleet.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::model::{
+    Applied, EventKind, Fleet, FleetKey, FleetSpec, Hosting, NodeConfig, NodeKey, NodeKind,
+    Outcome, Reason, ReasonCode, Record, Superseded, Timestamp,
+};
+use crate::state::{Subject, Transaction};
+use crate::steps::queues::{fail_unserved, withdraw_promises};
+use crate::steps::servers::force_stop;
+use crate::steps::sites::enrol_node;
+
+/// A hosted fleet goes to its provider, and not to `node`.
+pub fn apply(tx: &mut Transaction, node: NodeKey, spec: FleetSpec) -> Applied {
+    let node = spec.hosting().map_or(node, |Hosting { provider, .. }| {
+        let kind = NodeKind::Provider(provider);
+        enrol_node(tx, tx.site(kind), NodeConfig::unlimited(provider.name(), ""), kind)
+    });
+    let name = spec.name.clone();
+    let outcome = match tx.fleet_named(&name).cloned() {
+        None => {
+            let key = add_fleet(tx, node, Arc::new(spec), None);
+            tx.event(Subject::Fleet(key), EventKind::FleetApplied, "created");
+            Outcome::Created
+        }
+        Some(old) if *old.spec == spec => Outcome::Unchanged,
+        Some(old) => {
+            update_fleet(tx, &old, node, spec);
+            Outcome::Updated
+        }
+    };
+    Applied { name, outcome }
+}
+
+pub fn add_fleet(
+    tx: &mut Transaction,
+    node: NodeKey,
+    spec: Arc<FleetSpec>,
+    deleted_at: Option<Timestamp>,
+) -> FleetKey {
+    let key = FleetKey(tx.next_key());
+    tx.write(Record::Fleet(Arc::new(Fleet {
+        key,
+        node,
+        spec,
+        generation: 1,
+        revision: 1,
+        outdated: BTreeMap::new(),
+        created_at: tx.now,
+        deleted_at,
+        backoff: None,
+        early_exits: None,
+        made_room: false,
+        expected_groups: BTreeMap::new(),
+        conditions: Vec::new(),
+    })));
+    key
+}
+
+fn update_fleet(tx: &mut Transaction, old: &Fleet, node: NodeKey, spec: FleetSpec) {
+    if !old.spec.serves(spec.build(), spec.region()) {
+        withdraw_promises(tx, old.key, "its fleet now runs another build or region");
+    }
+    let generation = old.generation + 1;
+    let same = old.revisions().find(|(_, earlier)| spec.runs_the_same_as(earlier));
+    let revision = same.map_or(generation, |(number, _)| number);
+    let message = match revision {
+        _ if revision == old.revision => "updated: its servers stay up to date",
+        _ if revision == generation => "updated: its servers are outdated, and drain",
+        _ => "updated: back to an earlier definition, whose servers stop draining",
+    };
+    tx.event(Subject::Fleet(old.key), EventKind::FleetApplied, message);
+
+    let now = tx.now;
+    tx.edit_fleet(old.key, |fleet| {
+        if revision != old.revision {
+            fleet.outdated.insert(old.revision, Superseded { spec: old.spec.clone(), at: now });
+            fleet.outdated.remove(&revision);
+        }
+        (fleet.node, fleet.spec) = (node, Arc::new(spec));
+        (fleet.generation, fleet.revision) = (generation, revision);
+        (fleet.backoff, fleet.early_exits, fleet.made_room) = (None, None, false);
+        fleet.expected_groups.clear();
+    });
+}
+
+pub fn delete_fleet(tx: &mut Transaction, fleet: &Fleet, force: bool) {
+    if fleet.deleted_at.is_none() {
+        tx.event(Subject::Fleet(fleet.key), EventKind::FleetDeleted, "deleted: its servers drain");
+        withdraw_promises(tx, fleet.key, "its fleet was deleted");
+        let now = tx.now;
+        tx.edit_fleet(fleet.key, |fleet| {
+            fleet.deleted_at = Some(now);
+            fleet.backoff = None;
+            fleet.expected_groups.clear();
+        });
+    }
+    if force {
+        for server in tx.index.fleet(fleet.key).servers.clone() {
+            force_stop(
+                tx,
+                server,
+                Reason::new(ReasonCode::Forced, "its fleet was deleted by force"),
+            );
+        }
+    }
+    fail_unserved(tx, fleet);
+}

@@ -1,0 +1,79 @@
+//! Starting servers.
+
+use crate::capacity::{Need, may_launch, servers_for_waiting, starved_from, turn, unmet_need};
+use crate::model::{
+    EventKind, FleetKey, Launched, NodeKey, Origin, Reason, ReasonCode, SDK_PORTS, ServerKey,
+    SessionPlace,
+};
+use crate::state::{Subject, Transaction};
+use crate::steps::backoff::set_passed_over;
+use crate::steps::servers::{add_server, stop_server};
+
+/// Launching changes the node's capacity, which brings the planner back here for the next.
+pub fn launch_one(tx: &mut Transaction, node_key: NodeKey) {
+    if !tx.is_node_adopted(node_key) {
+        return;
+    }
+    if tx.index.nodes[&node_key].starting >= tx.node(node_key).config.max_starting {
+        return free_a_launch_slot(tx, node_key);
+    }
+    let ready_to_launch = tx.agenda.wanting_on(node_key).filter(|key| may_launch(tx, *key));
+    let candidates = ready_to_launch.filter_map(|key| Some((key, unmet_need(tx, key)?)));
+    if let Some((key, need)) = candidates.min_by_key(|(key, _)| turn(tx, *key)) {
+        launch(tx, key, need);
+    }
+}
+
+/// Otherwise one fleet whose spare servers hang would keep every other fleet's sessions waiting.
+fn free_a_launch_slot(tx: &mut Transaction, node: NodeKey) {
+    let is_starved =
+        |key| starved_from(tx, key).is_some_and(|at| at <= tx.now) && may_launch(tx, key);
+    if !tx.agenda.wanting_on(node).any(is_starved) {
+        return;
+    }
+    let spare = tx.fleets.values().filter(|fleet| fleet.node == node).filter_map(|fleet| {
+        let starting = &tx.index.fleet(fleet.key).current.starting;
+        starting.last().filter(|_| starting.len() as i64 > servers_for_waiting(tx, fleet.key))
+    });
+    if let Some(&newest) = spare.max() {
+        let text = "a waiting session needs its turn to start (see --max-starting)";
+        stop_server(tx, newest, Reason::new(ReasonCode::NotNeeded, text));
+    }
+}
+
+fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
+    let fleet = tx.fleet(fleet_key).clone();
+    let pool = &tx.index.nodes[&fleet.node].ports;
+    let for_sdk =
+        || fleet.spec.sdk_port_range().into_iter().flat_map(|it| pool.free(it).take(SDK_PORTS));
+    // A provider has room only for the random part of an id, so the rest must be its name.
+    let (ports, prefix) = match fleet.spec.hosting() {
+        Some(hosting) => (Vec::new(), hosting.provider.name()),
+        None => (
+            pool.free(fleet.spec.port_range)
+                .take(fleet.spec.ports.len())
+                .chain(for_sdk())
+                .collect(),
+            fleet.spec.short_name(),
+        ),
+    };
+    let id = tx.fresh_id(prefix, '-');
+    let key = add_server(tx, id, None, Origin::Launched(Launched::new(&fleet, ports).into()));
+    if fleet.spec.is_hosted() {
+        bind_to_first_waiting(tx, fleet_key, key);
+    }
+    tx.event(Subject::Server(key), EventKind::ServerStarted, format!("started: {need}"));
+    if fleet.backoff.is_some() {
+        set_passed_over(tx, fleet_key, false);
+    }
+}
+
+/// In the commit that launches it, so that the provider can be given the session's metadata.
+fn bind_to_first_waiting(tx: &mut Transaction, fleet: FleetKey, server: ServerKey) {
+    let session =
+        *tx.index.fleet(fleet).queue.first().expect("only a session asks for a hosted server");
+    let id = tx.server(server).id.clone();
+    tx.edit_session(session, |session| {
+        (session.place, session.server_id) = (SessionPlace::Owner(server), Some(id))
+    });
+}

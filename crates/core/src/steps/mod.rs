@@ -1,0 +1,16 @@
+//! The changes that commands share, and the carrying out of what the deciders return.
+
+pub mod assignments;
+pub mod backoff;
+pub mod deadlines;
+pub mod fleets;
+pub mod launches;
+pub mod plan;
+pub mod polls;
+pub mod queues;
+pub mod registrations;
+pub mod retirement;
+pub mod sdk;
+pub mod servers;
+pub mod sessions;
+pub mod sites;

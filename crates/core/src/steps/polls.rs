@@ -1,0 +1,103 @@
+//! What follows from an answer, a silence or an exit.
+
+use crate::model::{
+    Count, EventKind, Exit, FAILED_POLLS_UNTIL_UNREACHABLE, Origin, Phase, Reason, ReasonCode,
+    ServerKey, Silence,
+};
+use crate::state::{Subject, Transaction};
+use crate::steps::backoff::{fail_launch, note_readiness, pause_after_early_exit};
+use crate::steps::deadlines::end_empty_sessions;
+use crate::steps::plan::place_waiting;
+use crate::steps::retirement::retire_checked;
+use crate::steps::servers::stop_server;
+use crate::steps::sessions::activate_delivered;
+
+pub fn note_exit(tx: &mut Transaction, key: ServerKey, exit: Option<&Exit>) {
+    let how = exit.map_or("disappeared", |exit| &exit.description);
+    note_own_end(tx, key, ReasonCode::ServerExited, how, exit.and_then(|exit| exit.code));
+}
+
+/// `how` is the rest of a sentence that starts "the server".
+pub fn note_own_end(
+    tx: &mut Transaction,
+    key: ServerKey,
+    code: ReasonCode,
+    how: &str,
+    exit_code: Option<i32>,
+) {
+    let reason = |code, text| Reason { code, text, exit_code };
+    match tx.launched(key).phase {
+        Phase::Launching | Phase::Starting => {
+            let hint = if exit_code == Some(0) { "; it must stay in the foreground" } else { "" };
+            let text = format!("the server {how} before it was ready{hint}");
+            fail_launch(tx, key, reason(ReasonCode::LaunchFailed, text), false);
+        }
+        Phase::Ready => {
+            let reason = reason(code, format!("the server {how}"));
+            pause_after_early_exit(tx, key, &reason);
+            stop_server(tx, key, reason);
+        }
+        Phase::Stopping | Phase::Gone => {}
+    }
+}
+
+pub fn note_failed_stop(tx: &mut Transaction, key: ServerKey, why: String) {
+    if tx.launched(key).stop_error.is_none() {
+        let message = format!("cannot be stopped: {why}");
+        tx.event(Subject::Server(key), EventKind::StopFailed, message);
+    }
+    tx.edit_launched(key, |it| it.stop_error = Some(why));
+}
+
+pub fn note_silence(tx: &mut Transaction, key: ServerKey, error: String) {
+    let (launched, now) = (tx.launched(key), tx.moment());
+    if launched.is_unreachable() {
+        return;
+    }
+    let (since, earlier) =
+        launched.silence.as_ref().map_or((now, 0), |it| (it.since, it.failed_polls));
+    let failed_polls = earlier + u8::from(launched.phase == Phase::Ready);
+    if failed_polls == FAILED_POLLS_UNTIL_UNREACHABLE {
+        let message = format!("unreachable: {error}");
+        tx.event(Subject::Server(key), EventKind::ServerUnreachable, message);
+    }
+    tx.edit_launched(key, |it| it.silence = Some(Silence { since, failed_polls, error }));
+}
+
+pub fn note_answer(tx: &mut Transaction, key: ServerKey, count: Option<Count>, check: Option<u64>) {
+    let (before, now) = (tx.launched(key).clone(), tx.moment());
+    // A stray may be in a match, unless its SDK server would have said so.
+    let is_known = !tx.server(key).is_stray() || before.sdk.is_some();
+    let is_zero = count.map_or(is_known, |count| count.players == 0);
+    tx.edit_server(key, |server| {
+        server.count_players(count.map(|count| count.players));
+        let Origin::Launched(launched) = &mut server.origin else { return };
+        launched.phase = Phase::Ready;
+        launched.ready_at.get_or_insert(now.at);
+        launched.seats = count.and_then(|count| count.as_recorded().seats);
+        // Players may have come and gone while it was unreachable.
+        let zero_since = before.zero_since.filter(|_| !before.is_unreachable());
+        launched.zero_since = is_zero.then(|| zero_since.unwrap_or(now));
+        launched.silence = None;
+        launched.check = before.check.filter(|number| is_zero && check != Some(*number));
+    });
+
+    if before.phase < Phase::Ready {
+        let took = now.at.since(tx.server(key).created.at);
+        tx.event(Subject::Server(key), EventKind::ServerReady, format!("ready after {took}"))
+            .took = Some(took);
+        note_readiness(tx, key);
+        // Its provider has given it the session.
+        if tx.is_hosted(key) {
+            activate_delivered(tx, key, tx.session_keys_on(key));
+        }
+    } else if before.is_unreachable() {
+        tx.event(Subject::Server(key), EventKind::ServerReachable, "reachable again");
+    }
+    if is_zero && check.is_some() && check == before.check {
+        end_empty_sessions(tx, key);
+        // A waiting session may want a server that has only now turned out to be reachable.
+        place_waiting(tx);
+        retire_checked(tx, key);
+    }
+}

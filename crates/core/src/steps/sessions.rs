@@ -1,0 +1,207 @@
+//! The steps in the life of a session.
+
+use std::sync::Arc;
+
+use crate::model::{
+    EventKind, Labels, Origin, Reason, Record, ServerKey, Session, SessionKey, SessionPlace,
+    SessionStatus, Text,
+};
+use crate::state::{Subject, Transaction};
+use crate::steps::servers::stop_server;
+
+pub fn new_session(tx: &mut Transaction, id: Text, build: Text, region: Text) -> Session {
+    let (build, region) = tx.index.shared_names(build, region);
+    Session {
+        key: SessionKey(tx.next_key()),
+        id,
+        request_id: tx.fresh_id("dsm-req", '-'),
+        build,
+        region,
+        namespace: None,
+        metadata: Labels::new(),
+        group: None,
+        status: SessionStatus::Requested,
+        place: SessionPlace::Queued,
+        server_id: None,
+        requested_at: tx.now,
+        timeout_at: tx.now,
+        activated: None,
+        failed_at: None,
+        ended_at: None,
+        reason: None,
+    }
+}
+
+/// For the build and region that this server runs.
+pub fn new_session_on(tx: &mut Transaction, server: ServerKey, id: Text) -> Session {
+    let (build, region, namespace) = match &tx.server(server).origin {
+        Origin::Registered(it) => (it.details.land_type.clone(), it.details.region.clone(), None),
+        Origin::Launched(launched) => {
+            let spec = tx.spec_of(launched);
+            (spec.build().into(), spec.region().into(), spec.namespace().map(Text::from))
+        }
+    };
+    Session { namespace, ..new_session(tx, id, build, region) }
+}
+
+/// Gives a session a server that is on offer.
+pub fn seat(tx: &mut Transaction, session: Session, server: ServerKey) {
+    let launched = tx.server(server).launched();
+    // A registered server has no session file, and a pod's is known to lag.
+    if session.metadata.is_empty() || launched.is_none_or(|it| tx.spec_of(it).kubernetes.is_some())
+    {
+        seat_at_once(tx, session, server);
+    } else {
+        take_place(tx, Session { status: SessionStatus::Provisioning, ..session }, server);
+    }
+}
+
+/// ACTIVE, whether its metadata has arrived or not.
+pub fn seat_at_once(tx: &mut Transaction, session: Session, server: ServerKey) {
+    let activated = Some(tx.moment());
+    take_place(tx, Session { status: SessionStatus::Active, activated, ..session }, server);
+}
+
+fn take_place(tx: &mut Transaction, mut session: Session, server: ServerKey) {
+    session.place = tx.place_on(server);
+    session.server_id = Some(tx.server(server).id.clone());
+    let now = tx.now;
+    tx.edit_sdk(server, |sdk| {
+        (sdk.turn, sdk.allocated_at, sdk.reservation) = (sdk.turn + 1, Some(now), None);
+        // An earlier allocation's annotations must not hide this session's metadata.
+        if session.metadata.keys().any(|key| sdk.metadata.annotations.contains_key(key)) {
+            let annotations = &mut Arc::make_mut(&mut sdk.metadata).annotations;
+            annotations.retain(|key, _| !session.metadata.contains_key(key));
+        }
+    });
+    let launched = tx.server(server).launched();
+    if let Some(launched) = launched {
+        let outdated = launched.revision != tx.fleet(launched.fleet).revision;
+        let stands_in = outdated && session.place == SessionPlace::Guest(server);
+        if launched.check.is_some() || stands_in != launched.stood_in {
+            tx.edit_launched(server, |launched| {
+                launched.check = None;
+                launched.stood_in = stands_in;
+            });
+        }
+    }
+    let (key, is_active) = (session.key, !session.is_pending());
+    tx.write(Record::Session(session.into()));
+    if is_active {
+        note_activation(tx, key, server);
+    }
+}
+
+pub fn activate_delivered(tx: &mut Transaction, server: ServerKey, sessions: Vec<SessionKey>) {
+    let now = tx.moment();
+    for key in sessions {
+        if tx.sessions.get(&key).is_some_and(|it| it.is_pending() && it.server() == Some(server)) {
+            tx.edit_session(key, |session| {
+                session.status = SessionStatus::Active;
+                session.activated = Some(now);
+            });
+            note_activation(tx, key, server);
+        }
+    }
+}
+
+fn note_activation(tx: &mut Transaction, key: SessionKey, server: ServerKey) {
+    let (address, took) =
+        (tx.address(tx.server(server)), tx.now.since(tx.session(key).requested_at));
+    let event = tx.event(Subject::Session(key), EventKind::SessionActive, "active");
+    (event.address, event.took) = (Some((address.host, address.port)), Some(took));
+}
+
+pub fn note_end(tx: &mut Transaction, key: SessionKey, reason: &Reason) {
+    let message = format!("ended: {}", reason.text);
+    tx.event(Subject::Session(key), EventKind::SessionEnded, message).reason_code =
+        Some(reason.code);
+}
+
+/// Ends a session that is not already ending. A server that it owns is stopped first.
+pub fn end_session(tx: &mut Transaction, key: SessionKey, reason: Reason) {
+    let session = tx.session(key);
+    if session.status > SessionStatus::Active {
+        return;
+    }
+    let place = hand_on_ownership(tx, key);
+    note_end(tx, key, &reason);
+    if let SessionPlace::Owner(server) = place {
+        tx.edit_session(key, |session| {
+            session.status = SessionStatus::Deallocating;
+            session.reason = Some(reason.clone().into());
+        });
+        let text = format!("its session ended: {}", reason.text);
+        stop_server(tx, server, Reason { text, ..reason });
+    } else {
+        finish_session(tx, key, Some(reason));
+    }
+}
+
+pub fn end_sessions_on(tx: &mut Transaction, server: ServerKey, reason: &Reason) {
+    for session in tx.session_keys_on(server) {
+        end_session(tx, session, reason.clone());
+    }
+}
+
+/// A server that was allocated more than once goes with the last of its sessions. Returns where
+/// this one stands afterwards.
+pub fn hand_on_ownership(tx: &mut Transaction, key: SessionKey) -> SessionPlace {
+    if let SessionPlace::Owner(server) = tx.session(key).place
+        && let Some(heir) = tx.session_keys_on(server).into_iter().rfind(|it| *it != key)
+    {
+        tx.edit_session(key, |session| session.place = SessionPlace::Guest(server));
+        tx.edit_session(heir, |session| session.place = SessionPlace::Owner(server));
+    }
+    tx.session(key).place
+}
+
+pub fn fail_session(tx: &mut Transaction, key: SessionKey, reason: Reason) {
+    tx.event(Subject::Session(key), EventKind::SessionFailed, format!("failed: {}", reason.text))
+        .reason_code = Some(reason.code);
+    let (now, place) = (tx.now, tx.session(key).place);
+    tx.edit_session(key, |session| {
+        session.status = SessionStatus::Failed;
+        session.failed_at = Some(now);
+        session.reason = Some(reason.clone().into());
+    });
+    if let SessionPlace::Owner(server) = place {
+        let text = format!("its session failed: {}", reason.text);
+        stop_server(tx, server, Reason { text, ..reason });
+    } else {
+        release(tx, key, |_| {});
+    }
+}
+
+/// Turns a session DEALLOCATED. An earlier reason stays.
+pub fn finish_session(tx: &mut Transaction, key: SessionKey, reason: Option<Reason>) {
+    let now = tx.now;
+    release(tx, key, |session| {
+        session.status = SessionStatus::Deallocated;
+        session.ended_at = Some(now);
+        session.reason = session.reason.take().or(reason.map(Box::new));
+    });
+}
+
+pub fn requeue(tx: &mut Transaction, key: SessionKey) {
+    release(tx, key, |session| {
+        session.place = SessionPlace::Queued;
+        session.server_id = None;
+    });
+}
+
+pub fn release(tx: &mut Transaction, key: SessionKey, edit: impl FnOnce(&mut Session)) {
+    if let Some(server) = tx.session(key).server()
+        && tx.index.occupancy(server).sessions.len() == 1
+    {
+        let now = tx.moment();
+        tx.edit_launched(server, |launched| {
+            launched.vacated = Some(now);
+            launched.check = None;
+        });
+    }
+    tx.edit_session(key, |session| {
+        session.place = SessionPlace::Released;
+        edit(session);
+    });
+}

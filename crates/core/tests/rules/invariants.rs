@@ -1,0 +1,202 @@
+//! What holds after every command. These checks read records, and trust no index.
+
+use std::collections::BTreeSet;
+
+use super::harness::{Records, live_records};
+use super::prelude::*;
+
+pub fn check_step(before: &Records, core: &Core) {
+    for (key, after) in &core.changes() {
+        match (before.get(key), after) {
+            (old, new) if old == new.as_ref() => {}
+            (Some(Record::Session(old)), Some(Record::Session(new))) => {
+                check_session_step(old, new, core);
+                if old.server() != new.server() {
+                    check_seating(new, core);
+                }
+            }
+            (None, Some(Record::Session(new))) => check_seating(new, core),
+            (Some(Record::Server(old)), Some(Record::Server(new))) => check_stop(old, new, core),
+            (None, Some(Record::Server(new))) => check_launch(new, core),
+            _ => {}
+        }
+    }
+    let mut ports = BTreeSet::new();
+    for server in launched(core) {
+        for port in &server.ports {
+            assert!(ports.insert((server.node, port)), "port {port} is held twice");
+        }
+    }
+    for session in core.sessions.values() {
+        assert!(session.status != Active || session.server().is_some(), "{session:?}");
+        if let SessionPlace::Owner(server) = session.place {
+            // Only an Agones allocation can ask to join one.
+            let may_be_joined = core.server(server).sdk().is_some();
+            let rivals =
+                sessions_on(core, server).filter(|it| !may_be_joined || it.place == session.place);
+            assert_eq!(rivals.count(), 1, "an owned server is shared");
+        }
+    }
+    core.sessions.values().for_each(|session| check_waiting(session, core));
+    let deadline = core.next_deadline();
+    assert!(deadline.is_none_or(|at| at > core.now), "a deadline was left in the past");
+}
+
+/// Returns a core that was loaded from `stored` alone.
+pub fn check_matches_store(core: &Core, stored: Vec<Record>) -> Core {
+    let mut loaded = Core::new(core.settings);
+    loaded.reload(stored);
+    assert_eq!(live_records(core), live_records(&loaded), "memory and the store differ");
+    assert_eq!(core.index, loaded.index, "the indexes are not those of the records");
+    loaded
+}
+
+/// A fresh core looks at everything, so it finds whatever this one has overlooked.
+pub fn check_at_rest(core: &Core, stored: Vec<Record>) {
+    let mut loaded = check_matches_store(core, stored);
+    let wake_at = core.next_deadline().unwrap_or(core.now + span(1e8));
+    for at in [core.now, wake_at.minus(span(0.001))] {
+        loaded.execute(Tick, at, 0);
+        let batch = loaded.batch();
+        assert!(batch.changes.is_empty(), "{} on, it plans {batch:#?}", at.since(core.now));
+    }
+}
+
+fn launched(core: &Core) -> impl Iterator<Item = &Launched> {
+    core.servers.values().filter_map(|server| server.launched())
+}
+
+fn sessions_on(core: &Core, server: ServerKey) -> impl Iterator<Item = &Session> {
+    core.sessions.values().map(|it| &**it).filter(move |it| it.server() == Some(server))
+}
+
+fn check_waiting(session: &Session, core: &Core) {
+    for server in core.servers.values() {
+        let Some(it) = server.launched() else { continue };
+        let fleet = core.fleet(it.fleet);
+        let is_free = it.phase == Phase::Ready
+            && !it.is_unreachable()
+            && it.reservation().is_none()
+            && server.players.unwrap_or(0) == 0
+            && server.drain.is_none()
+            && fleet.deleted_at.is_none()
+            && [it.node, fleet.node].iter().all(|node| core.is_node_adopted(*node));
+        let is_wanted = [SessionPlace::Queued, SessionPlace::Promised(it.fleet)]
+            .contains(&session.place)
+            && core.spec_of(it).serves(&session.build, &session.region)
+            && fleet.spec.is_open_to(session.namespace.as_deref());
+        let is_overlooked = is_free && is_wanted && sessions_on(core, server.key).next().is_none();
+        assert!(!is_overlooked, "{session:?} waits beside {server:?}");
+    }
+}
+
+fn check_session_step(old: &Session, new: &Session, core: &Core) {
+    use ReasonCode::*;
+    assert!(new.status >= old.status, "{old:?} moved backwards to {new:?}");
+    if old.status == Active {
+        assert_eq!(new.server_id, old.server_id, "an ACTIVE session changed server");
+        let code = new.reason.as_ref().map(|reason| reason.code);
+        let unasked = matches!(code, Some(NotNeeded | Drained | Unreachable | ProvisionTimeout));
+        assert!(!unasked && new.status != Failed, "a match was cut short: {new:?}");
+    }
+    if let SessionPlace::Owner(key) = old.place
+        && new.place != old.place
+        && let Some(server) = core.find_server(key)
+        && new.reason.as_ref().is_none_or(|it| it.code != ServerReady)
+        && !was_owned(server, core)
+    {
+        let stopping = core.launched(key).phase == Phase::Stopping;
+        assert!(stopping || server.drain.is_some(), "a used server can be handed out again");
+        let expired = new.reason.as_ref().is_some_and(|it| it.code == AssignmentExpired);
+        let never_started = new.reason.as_ref().is_some_and(|it| it.code == LaunchFailed);
+        let never_had_it = never_started || new.server_id != old.server_id;
+        let may_be_over = expired || never_had_it;
+        assert!(new.status != Deallocated || may_be_over, "{new:?} ended while its server runs");
+    }
+}
+
+fn check_seating(session: &Session, core: &Core) {
+    let Some(key) = session.server() else { return };
+    let server = core.server(key);
+    let is_its_own_doing = server.sdk().is_some() && session.id.starts_with("agones-");
+    assert!(server.drain.is_none() || is_its_own_doing, "a drained server took a session");
+    let (most_sessions, seats) = match &server.origin {
+        Origin::Launched(it) => {
+            let (fleet, spec) = (core.fleet(it.fleet), core.spec_of(it));
+            let takes_it_when = if spec.is_hosted() { Phase::Launching } else { Phase::Ready };
+            assert!(it.phase == takes_it_when && !it.is_unreachable(), "{it:?} took a session");
+            assert!(!spec.is_hosted() || session.group.is_none(), "a group was given {it:?}");
+            assert!(
+                fleet.deleted_at.is_none() && core.is_node_adopted(it.node),
+                "{it:?} was offered"
+            );
+            assert!(spec.serves(&session.build, &session.region), "wrong build or region");
+            assert!(spec.is_open_to(session.namespace.as_deref()), "wrong namespace");
+            (
+                Some(fleet.spec.sessions_per_server).filter(|it| *it > 1 || server.sdk().is_none()),
+                spec.max_players.or(it.seats),
+            )
+        }
+        Origin::Registered(Registration { details, expired, .. }) => {
+            assert!(!expired && !details.draining, "{server:?} took a session");
+            assert_eq!((&details.land_type, &details.region), (&session.build, &session.region));
+            (details.max_sessions, details.max_players)
+        }
+    };
+    assert!(sessions_on(core, key).count() as u32 <= most_sessions.unwrap_or(u32::MAX));
+    let held: u32 = sessions_on(core, key).map(Session::seats).sum();
+    let taken = held.max(server.players.unwrap_or(0) + session.seats());
+    assert!(taken <= seats.unwrap_or(u32::MAX), "seats are oversold on {server:?}");
+}
+
+fn check_stop(old: &Server, new: &Server, core: &Core) {
+    let (Some(was), Some(is)) = (old.launched(), new.launched()) else { return };
+    assert!(is.phase >= was.phase, "{was:?} was revived");
+    let (Phase::Ready, Phase::Stopping, Some(reason)) = (was.phase, is.phase, &is.ending) else {
+        return;
+    };
+    let spec = &core.fleet(is.fleet).spec;
+    let no_players = new.players.unwrap_or(0) == 0;
+    let owned = was_owned(new, core);
+    let justified = match reason.code {
+        ReasonCode::NotNeeded | ReasonCode::Drained if core.spec_of(is).probe.counts_players() => {
+            was.check.is_some() && new.players == Some(0) && is.silence.is_none()
+        }
+        ReasonCode::NotNeeded | ReasonCode::Drained => no_players && is.reservation().is_none(),
+        ReasonCode::Unreachable => no_players && is.is_unreachable(),
+        ReasonCode::DrainTimeout => spec.update_strategy.drain_timeout_seconds.is_some(),
+        ReasonCode::MaxSessionTime => owned && spec.max_session_seconds.is_some(),
+        ReasonCode::EmptySession => owned && no_players && was.check.is_some(),
+        ReasonCode::DeallocateRequested | ReasonCode::ProvisionTimeout => owned,
+        code => matches!(
+            code,
+            ReasonCode::Forced | ReasonCode::ServerExited | ReasonCode::ServerShutdown
+        ),
+    };
+    assert!(justified, "{old:?} was stopped: {reason:?}");
+}
+
+fn was_owned(server: &Server, core: &Core) -> bool {
+    sessions_on(core, server.key).any(|session| session.place == SessionPlace::Owner(server.key))
+}
+
+fn check_launch(server: &Server, core: &Core) {
+    let Some(new) = server.launched().filter(|it| it.phase == Phase::Launching) else { return };
+    let (fleet, node) = (core.fleet(new.fleet), core.node(new.node));
+    assert!(
+        core.is_node_adopted(new.node) && fleet.deleted_at.is_none(),
+        "{new:?} was launched unasked"
+    );
+    let in_fleet = launched(core).filter(|it| it.fleet == new.fleet).count() as u32;
+    assert!(in_fleet <= fleet.spec.maximum(), "a launch went above the maximum");
+    let on_node = || launched(core).filter(|it| it.node == new.node);
+    assert!(on_node().count() as u32 <= node.config.max_servers.unwrap_or(u32::MAX));
+    let starting = on_node().filter(|it| it.phase < Phase::Ready).count() as u32;
+    assert!(starting <= node.config.max_starting, "a launch went above --max-starting");
+    let range = fleet.spec.port_range;
+    let usable =
+        |port| (range.start..=range.end).contains(port) && !node.set_aside.contains_key(port);
+    let ports = if fleet.spec.is_hosted() { 0 } else { fleet.spec.ports.len() };
+    assert_eq!(was_owned(server, core), fleet.spec.is_hosted(), "{new:?}");
+    assert!(new.ports.len() == ports && new.ports.iter().all(usable), "{new:?}");
+}

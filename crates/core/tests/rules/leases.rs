@@ -1,0 +1,116 @@
+//! Several nodes on one store.
+
+use super::prelude::*;
+
+/// The first node is `main`.
+fn two_nodes() -> (Harness, NodeKey) {
+    let mut yard =
+        Harness::with(Settings { lease: Some(span(5.0)), ..Settings::default() }, node("main"));
+    let second = yard.start_node(node("second"));
+    (yard, second)
+}
+
+impl Harness {
+    fn lease_of(&self, node: NodeKey) -> LeaseKey {
+        self.core.lease_on(node).unwrap().key
+    }
+
+    /// Only this node keeps renewing.
+    fn outlive_the_others(&mut self, survivor: NodeKey) {
+        for _ in 0..6 {
+            self.advance(1.0);
+            self.run(Renew(vec![self.lease_of(survivor)]));
+        }
+    }
+}
+
+#[test]
+fn a_silent_nodes_matches_stand_and_those_who_wait_for_it_go_elsewhere() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "main", "buffer": 2}));
+    yard.apply(json!({"node": "second", "name": "spare", "buildId": "arena", "priority": 1}));
+    yard.obey();
+    yard.allocate("playing");
+    yard.run(request_with_metadata("undelivered")).unwrap();
+    assert_eq!(yard.allocate("promised"), Provisioning);
+
+    yard.outlive_the_others(second);
+    assert_eq!(yard.conditions("arena"), [ConditionKind::NodeSilent]);
+    let launches = yard.launching().into_iter().filter(|it| yard.orders[it].node == second);
+    launches.collect::<Vec<_>>().into_iter().for_each(|server| yard.count(server, 0));
+    yard.report(
+        yard.server_of("undelivered"),
+        Observation::Delivered(vec![yard.stored_session("undelivered").unwrap().key]),
+    );
+    for (id, fleet) in [("playing", "arena"), ("undelivered", "spare"), ("promised", "spare")] {
+        assert_eq!((yard.status(id), yard.fleet_of(yard.server_of(id))), (Active, fleet));
+    }
+}
+
+#[test]
+fn force_is_taken_for_a_servers_end_only_once_its_node_is_silent() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "main"}));
+    let ids = ["forced early", "forced late", "deallocated"];
+    ids.iter().for_each(|id| _ = yard.allocate(id));
+    yard.obey();
+    yard.drain(yard.server_of("forced early"), true);
+    yard.deallocate("deallocated");
+    assert_eq!(ids.map(|id| yard.status(id)), [Deallocating, Active, Deallocating]);
+    yard.outlive_the_others(second);
+    yard.drain(yard.server_of("forced late"), true);
+    assert_eq!(ids.map(|id| yard.status(id)), [Deallocated, Deallocated, Deallocating]);
+    yard.delete("arena", true);
+    assert_eq!(yard.status("deallocated"), Deallocated);
+}
+
+#[test]
+fn the_cluster_has_one_driver_and_a_former_ones_reports_are_refused() {
+    let (mut yard, second) = two_nodes();
+    let first = yard.join_cluster(yard.node).unwrap();
+    assert_eq!(yard.join_cluster(second), None);
+    assert_eq!(yard.run(Authorized(Authority::Lease(first.key), Tick)), Ok(()));
+    yard.outlive_the_others(second);
+    assert_eq!(yard.join_cluster(yard.node), None, "it must come back itself first");
+    assert_eq!(yard.join_cluster(second).unwrap().node, first.node);
+    yard.run_without_effect(Renew(vec![first.key]));
+    let late =
+        Authorized(Authority::Lease(first.key), Adopt { node: first.node, running: Vec::new() });
+    assert!(yard.run_without_effect(late).is_err());
+}
+
+#[test]
+fn neither_an_outage_nor_a_late_renewal_that_nobody_noticed_loses_a_lease() {
+    let (mut yard, second) = two_nodes();
+    let leases = vec![yard.lease_of(yard.node), yard.lease_of(second)];
+    yard.now = yard.now + span(600.0);
+    yard.core.record_downtime(span(600.0));
+    yard.run(Tick);
+    yard.now = yard.now + span(6.0);
+    yard.run(Renew(leases));
+    assert_eq!(yard.messages(EventKind::NodeSilent), [""; 0]);
+}
+
+#[test]
+fn a_name_that_nothing_needs_is_forgotten_after_retention() {
+    let (mut yard, second) = two_nodes();
+    yard.start_node(node("pod"));
+    yard.apply(json!({"node": "second"}));
+    yard.run(Resign(second));
+    yard.advance(90_000.0);
+    yard.start_node(node("main"));
+    let names: Vec<_> = list_nodes(&yard.core, 0, 9).items.into_iter().map(|it| it.name).collect();
+    assert_eq!(names, ["main", "second"]);
+}
+
+#[test]
+fn a_heartbeat_that_comes_just_in_time_is_written_before_another_node_can_expire_it() {
+    let (mut yard, _) = two_nodes();
+    yard.run(listing("r")).unwrap();
+    yard.advance(89.9);
+    yard.run(listing("r")).unwrap();
+    let mut other = Core::new(yard.core.settings);
+    other.reload(yard.stored_live());
+    other.execute(Tick, yard.now + span(0.2), 0);
+    assert_eq!(server_views(&other, "r")[0].state, ServerState::Empty);
+}

@@ -1,0 +1,36 @@
+//! The contract, rule by rule. Every test goes through [`harness::Harness`], which checks the
+//! invariants after each command.
+
+mod agones;
+mod backoff;
+mod cluster;
+mod fleets;
+mod floors;
+mod groups;
+mod harness;
+mod hosted;
+mod invariants;
+mod leases;
+mod limits;
+mod polls;
+mod recovery;
+mod registry;
+mod rollout;
+mod scaling;
+mod sessions;
+mod shorthand;
+mod simulation;
+mod validation;
+
+mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use super::harness::Harness;
+    pub use super::shorthand::*;
+    pub use matchyard_core::Core;
+    pub use matchyard_core::command::*;
+    pub use matchyard_core::model::SessionStatus::*;
+    pub use matchyard_core::model::*;
+    pub use matchyard_core::placement::*;
+    pub use matchyard_view::*;
+}

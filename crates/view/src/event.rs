@@ -1,0 +1,61 @@
+use matchyard_core::model::{Event, EventKind, ReasonCode, Rfc3339, Text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EventView {
+    /// Rises, with gaps.
+    pub id: u64,
+    pub at: Rfc3339,
+    pub kind: EventKind,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_id: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<Text>,
+    /// The name of the admin's token whose request caused it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason_code: Option<ReasonCode>,
+    /// With `port`, where a session that has turned ACTIVE is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ip_address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+}
+
+impl From<Event> for EventView {
+    fn from(event: Event) -> EventView {
+        let Event {
+            key: id,
+            at,
+            kind,
+            message,
+            fleet,
+            server_id,
+            session_id,
+            by,
+            reason_code,
+            address,
+            ..
+        } = event;
+        let (ip_address, port) = address.unzip();
+        EventView {
+            id,
+            at: Rfc3339(at),
+            kind,
+            message,
+            fleet,
+            server_id,
+            session_id,
+            by,
+            reason_code,
+            ip_address,
+            port,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+use std::ops::Bound;
+use std::sync::Arc;
+
+use matchyard_core::capacity::{desired_servers, is_satisfied};
+use matchyard_core::model::{
+    Condition, ConditionKind, Fleet, FleetKey, FleetSpec, Page, Rfc3339, Right, Role,
+};
+use matchyard_core::state::{CohortIndex, State};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ServerCounts, count_servers};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetView {
+    pub name: String,
+    pub build_id: String,
+    pub region: String,
+    pub generation: u32,
+    /// Every server that is not yet confirmed gone.
+    pub replicas: u32,
+    /// Ready and reachable, whether free, occupied or draining.
+    pub ready_replicas: u32,
+    /// Up to date and not draining, whether ready or not.
+    pub updated_replicas: u32,
+    pub updated_ready_replicas: u32,
+    /// How many up-to-date servers the rules ask for.
+    pub desired_replicas: u32,
+    pub starting_replicas: u32,
+    pub free_replicas: u32,
+    pub occupied_replicas: u32,
+    pub draining_replicas: u32,
+    pub servers: ServerCounts,
+    pub waiting_sessions: u32,
+    /// The ready up-to-date servers satisfy the rules.
+    pub satisfied: bool,
+    /// Launches that failed in a row.
+    pub launch_failures: u32,
+    /// So many have that sessions overflow or fail.
+    pub failing: bool,
+    pub conditions: Vec<ConditionView>,
+    pub created_at: Rfc3339,
+    pub spec: Arc<FleetSpec>,
+}
+
+impl FleetView {
+    /// Only an admin sees the values of `env`, or the pod, which has its own.
+    pub fn shown_to(mut self, role: Role) -> FleetView {
+        if !role.has(Right::Administer) {
+            let spec = Arc::make_mut(&mut self.spec);
+            let pod = spec.kubernetes.as_mut().map(|it| &mut it.pod);
+            spec.env.values_mut().chain(pod).for_each(|secret| *secret = "(hidden)".into());
+        }
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ConditionView {
+    #[serde(rename = "type")]
+    pub kind: ConditionKind,
+    pub message: String,
+    pub since: Rfc3339,
+}
+
+/// Deleted fleets are left out; their servers are still listed.
+pub fn list_fleets(state: &State, after: u64, limit: usize) -> Page<FleetView> {
+    let fleets = state.fleets.range((Bound::Excluded(FleetKey(after)), Bound::Unbounded));
+    let named = fleets.filter(|(_, fleet)| fleet.deleted_at.is_none());
+    Page::of(named.map(|(key, fleet)| (key.0, view_fleet(state, fleet))), limit)
+}
+
+pub fn fleet_view(state: &State, name: &str) -> Option<FleetView> {
+    state.fleet_named(name).map(|fleet| view_fleet(state, fleet))
+}
+
+/// A GSDeployment's fleet, deleted or not, and the ports that its servers hold.
+pub fn managed_view(state: &State, uid: &str) -> Option<(FleetView, Vec<u16>)> {
+    let fleet = state.managed_fleets(uid).next()?;
+    let servers = state.index.fleet(fleet.key).servers.iter();
+    let mut ports: Vec<_> = servers.flat_map(|key| &state.launched(*key).ports).copied().collect();
+    ports.sort_unstable();
+    Some((view_fleet(state, fleet), ports))
+}
+
+fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
+    let (spec, index) = (&fleet.spec, state.index.fleet(fleet.key));
+    let cohorts = [&index.current, &index.outdated, &index.drained];
+    let ready = |cohort: &CohortIndex| cohort.empty() + cohort.occupied();
+    let queued = state.index.queues_for(spec).map(|(_, queue)| queue.len()).sum::<usize>();
+    let condition = |it: &Condition| ConditionView {
+        kind: it.kind,
+        message: it.message.clone(),
+        since: Rfc3339(it.since),
+    };
+    let silence = state.explain_silence(fleet.node).map(|(since, message)| Condition {
+        kind: ConditionKind::NodeSilent,
+        message,
+        since,
+    });
+    FleetView {
+        name: spec.name.clone(),
+        build_id: spec.build().into(),
+        region: spec.region().into(),
+        generation: fleet.generation,
+        replicas: index.servers.len() as u32,
+        ready_replicas: cohorts.map(ready).iter().sum(),
+        updated_replicas: index.current.total(),
+        updated_ready_replicas: ready(&index.current),
+        desired_replicas: desired_servers(state, fleet.key) as u32,
+        starting_replicas: index.current.starting.len() as u32,
+        free_replicas: index.current.empty(),
+        occupied_replicas: cohorts.map(CohortIndex::occupied).iter().sum(),
+        draining_replicas: index.outdated.total() + index.drained.total(),
+        servers: count_servers(state, fleet),
+        waiting_sessions: (index.queue.len() + queued) as u32,
+        satisfied: is_satisfied(state, fleet.key),
+        launch_failures: fleet.backoff.as_ref().map_or(0, |backoff| backoff.failures),
+        failing: fleet.is_failing(),
+        conditions: silence.iter().chain(&fleet.conditions).map(condition).collect(),
+        created_at: Rfc3339(fleet.created_at),
+        spec: spec.clone(),
+    }
+}

@@ -1,0 +1,29 @@
+//! The state as users, games and executors are shown it. The serialized shapes are the admin API's objects.
+//!
+//! This crate is internal to Matchyard and has no stable API.
+
+mod event;
+mod fleet;
+mod node;
+mod orders;
+mod overview;
+mod search;
+mod server;
+mod session;
+mod snapshot;
+mod token;
+
+pub use self::event::EventView;
+pub use self::fleet::{ConditionView, FleetView, fleet_view, list_fleets, managed_view};
+pub use self::node::{NodeView, list_nodes};
+pub use self::orders::{Orders, orders};
+pub use self::overview::{Overview, ServerCounts, count_servers, overview, server_counts};
+pub(crate) use self::search::search;
+pub use self::server::{
+    ServerFilter, ServerState, ServerView, gone_server_view, list_servers, server_views,
+};
+pub use self::session::{
+    SessionFilter, SessionView, list_sessions, server_with_logs_of, session_view,
+};
+pub use self::snapshot::{FLEET_LABEL, Matched, matched, snapshot};
+pub use self::token::{TokenView, list_tokens};

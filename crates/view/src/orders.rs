@@ -1,0 +1,86 @@
+//! What the executor of one launched server is told.
+
+use std::sync::Arc;
+
+use matchyard_core::model::{
+    Claim, Count, Draining, Launch, NodeKey, Phase, Poll, Seconds, ServerKey, ServerSessions,
+    SessionKey, SessionPlace, SessionStatus, sdk,
+};
+use matchyard_core::state::State;
+
+use crate::snapshot;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Orders {
+    pub node: NodeKey,
+    pub launch: Launch,
+    pub phase: Phase,
+    pub stop_grace: Seconds,
+    /// Asks for a poll, begun now, whose report bears this number.
+    pub check: Option<u64>,
+    pub tenancy: ServerSessions,
+    pub host: Option<String>,
+    /// Sessions that turn ACTIVE once `tenancy` is reported delivered.
+    pub undelivered: Vec<SessionKey>,
+    /// What its SDK server shows, once that has been heard from.
+    pub snapshot: Option<Arc<sdk::GameServerSnapshot>>,
+    pub last_count: Option<Count>,
+    last_error: Option<String>,
+    pub unreachable: bool,
+}
+
+impl Orders {
+    /// Whether reporting this poll would change anything.
+    pub fn is_news(&self, poll: &Poll) -> bool {
+        match poll {
+            Poll::Answered(count) => {
+                self.phase != Phase::Ready
+                    || self.check.is_some()
+                    || self.last_error.is_some()
+                    || count.map(Count::as_recorded) != self.last_count
+            }
+            Poll::Failed(_) if self.phase == Phase::Ready => !self.unreachable,
+            Poll::Failed(error) => self.last_error.as_ref() != Some(error),
+        }
+    }
+}
+
+/// `None` once the server is gone, and for a registered one.
+pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
+    let server = state.find_server(key)?;
+    let launched = server.launched()?;
+    let fleet = state.fleet(launched.fleet);
+    let sessions = || state.sessions_on(key);
+    let claims = sessions().filter(|it| it.status <= SessionStatus::Active).map(|session| Claim {
+        session_id: session.id.clone(),
+        request_id: session.request_id.clone(),
+        metadata: session.metadata.clone(),
+        owns_server: session.place == SessionPlace::Owner(key),
+        group: session.group.as_deref().cloned(),
+    });
+    let (claims, spec): (Vec<_>, _) = (claims.collect(), fleet.spec_of(launched.revision).clone());
+    let undelivered = sessions().filter(|it| it.is_pending() && launched.phase == Phase::Ready);
+    let cause = if server.drain.is_some() { Draining::ByItself } else { Draining::WithItsFleet };
+    Some(Orders {
+        node: launched.node,
+        launch: Launch {
+            handle: launched.rental.as_ref().map(|it| it.handle.clone()),
+            session: claims.first().filter(|_| spec.is_hosted()).cloned(),
+            ..Launch::new(server.id.clone(), spec, launched.ports.clone())
+        },
+        phase: launched.phase,
+        stop_grace: fleet.spec.stop_grace_seconds,
+        check: launched.check,
+        tenancy: ServerSessions {
+            server_id: server.id.clone(),
+            draining: state.is_draining(server).then_some(cause),
+            claims,
+        },
+        host: launched.host.clone(),
+        undelivered: undelivered.map(|it| it.key).collect(),
+        snapshot: server.sdk().map(|_| snapshot(state, server).into()),
+        last_count: server.players.map(|players| Count { players, seats: launched.seats }),
+        last_error: launched.silence.as_ref().map(|silence| silence.error.clone()),
+        unreachable: launched.is_unreachable(),
+    })
+}

@@ -1,0 +1,202 @@
+use std::sync::Arc;
+
+use matchyard_core::model::{
+    Address, Labels, Origin, Page, Paging, Port, Rfc3339, Server, ServerKey, Text, sdk,
+};
+use matchyard_core::state::{RegistrationState, State, Usage};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::search;
+
+const MAX_SESSION_IDS_SHOWN: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ServerState {
+    Starting,
+    /// Ready, with no session and no player.
+    Empty,
+    Occupied,
+    Unreachable,
+    Stopping,
+    /// Registered, and not heard from within the TTL.
+    Expired,
+    /// Only shown to someone who asks for it by its id.
+    Gone,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerFilter {
+    pub fleet: Option<String>,
+    pub build_id: Option<String>,
+    pub state: Option<ServerState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerView {
+    pub server_id: Text,
+    /// Absent for a registered server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<String>,
+    /// What its provider calls a hosted server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_id: Option<String>,
+    pub build_id: String,
+    pub region: String,
+    pub state: ServerState,
+    pub draining: bool,
+    pub outdated: bool,
+    pub ip_address: String,
+    pub port: u16,
+    pub ports: Vec<Port>,
+    pub labels: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub players: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_players: Option<u32>,
+    /// What has been noted through the Agones SDK and allocations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sdk: Option<Arc<sdk::SdkMetadata>>,
+    pub held_seats: u64,
+    pub sessions: u32,
+    /// The oldest hundred.
+    pub session_ids: Vec<Text>,
+    pub created_at: Rfc3339,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zero_since: Option<Rfc3339>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_seen_at: Option<Rfc3339>,
+    /// Why it is stopping, or why its last poll failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+}
+
+pub fn list_servers(state: &State, paging: Paging, filter: &ServerFilter) -> Page<ServerView> {
+    let mut namesakes =
+        state.fleets.values().filter(|it| Some(&it.spec.name) == filter.fleet.as_ref());
+    let keys = match (namesakes.next(), namesakes.next()) {
+        (None, _) if filter.fleet.is_some() => return Page::whole(Vec::new()),
+        (Some(only), None) => &state.index.fleet(only.key).servers,
+        _ => &state.index.server_order,
+    };
+    search(
+        paging,
+        keys,
+        ServerKey,
+        |key| key.0,
+        |key| {
+            let server = state.server(key);
+            let fleet = || server.launched().map(|it| &state.fleet(it.fleet).spec.name);
+            let is_wanted = filter.fleet.as_ref().is_none_or(|it| fleet() == Some(it))
+                && filter.build_id.as_ref().is_none_or(|it| state.build_and_region(server).0 == it)
+                && filter.state.is_none_or(|it| server_state(state, server) == it);
+            is_wanted.then(|| view_server(state, server))
+        },
+    )
+}
+
+/// What its last record says. Its fleet, or the definition that it ran, may have gone too.
+pub fn gone_server_view(state: &State, server: &Server) -> Option<ServerView> {
+    let launched = server.launched()?;
+    let spec = state.fleets.get(&launched.fleet).map(|fleet| fleet.spec_of(launched.revision));
+    let ending = launched.ending.as_ref();
+    Some(ServerView {
+        server_id: server.id.clone(),
+        fleet: spec.map(|it| it.name.clone()),
+        provider_id: launched.rental.as_ref().map(|it| it.handle.clone()),
+        build_id: spec.map_or("", |it| it.build()).into(),
+        region: spec.map_or("", |it| it.region()).into(),
+        state: ServerState::Gone,
+        draining: false,
+        outdated: false,
+        ip_address: String::new(),
+        port: 0,
+        ports: Vec::new(),
+        labels: Labels::new(),
+        players: None,
+        max_players: None,
+        sdk: server.sdk().map(|state| state.metadata.clone()),
+        held_seats: 0,
+        sessions: 0,
+        session_ids: Vec::new(),
+        created_at: Rfc3339(server.created.at),
+        zero_since: None,
+        last_seen_at: launched.gone_at.map(Rfc3339),
+        reason: ending.map(|it| it.text.clone()),
+        exit_code: ending.and_then(|it| it.exit_code),
+    })
+}
+
+/// A registered server has one view for each land type.
+pub fn server_views(state: &State, id: &str) -> Vec<ServerView> {
+    state.servers_named(id).map(|server| view_server(state, server)).collect()
+}
+
+fn view_server(state: &State, server: &Server) -> ServerView {
+    let (launched, occupancy) = (server.launched(), state.index.occupancy(server.key));
+    let fleet = launched.map(|launched| state.fleet(launched.fleet));
+    let (build, region) = state.build_and_region(server);
+    let last_seen = state.heard.get(&server.key).or(server.registration().map(|it| &it.last_seen));
+    let reason = launched.and_then(|it| {
+        let poll_error = it.silence.as_ref().map(|silence| &silence.error);
+        let usual = it.ending.as_ref().map(|reason| &reason.text).or(poll_error);
+        let reserved = || it.reservation().map(|_| "reserved by its game".into());
+        it.explain_failed_stop().or_else(|| usual.cloned()).or_else(reserved)
+    });
+    let silence = launched.and_then(|it| state.explain_silence(it.node));
+    let sessions = state.sessions_on(server.key).take(MAX_SESSION_IDS_SHOWN);
+    let Address { host, port, ports } = state.address(server);
+    ServerView {
+        server_id: server.id.clone(),
+        fleet: fleet.map(|fleet| fleet.spec.name.clone()),
+        provider_id: launched.and_then(|it| Some(it.rental.as_ref()?.handle.clone())),
+        build_id: build.into(),
+        region: region.into(),
+        state: server_state(state, server),
+        draining: state.is_draining(server),
+        outdated: launched.zip(fleet).is_some_and(|(it, fleet)| it.revision != fleet.revision),
+        ip_address: host,
+        port,
+        ports,
+        labels: state.labels(server).clone(),
+        players: server.players,
+        max_players: state.seats(server),
+        sdk: server.sdk().map(|state| state.metadata.clone()),
+        held_seats: occupancy.held_seats,
+        sessions: occupancy.sessions.len() as u32,
+        session_ids: sessions.map(|session| session.id.clone()).collect(),
+        created_at: Rfc3339(server.created.at),
+        zero_since: launched.and_then(|it| it.zero_since).map(|since| Rfc3339(since.at)),
+        last_seen_at: last_seen.map(|seen| Rfc3339(seen.at)),
+        reason: silence.map(|(_, message)| message).or(reason),
+        exit_code: launched.and_then(|it| it.ending.as_ref()?.exit_code),
+    }
+}
+
+fn server_state(state: &State, server: &Server) -> ServerState {
+    match &server.origin {
+        Origin::Registered(registration) => {
+            return match state.registered_state(server, registration) {
+                RegistrationState::Empty => ServerState::Empty,
+                RegistrationState::Occupied => ServerState::Occupied,
+                RegistrationState::Expired => ServerState::Expired,
+            };
+        }
+        Origin::Launched(it) if state.node(it.node).silent_since.is_some() => {
+            return ServerState::Unreachable;
+        }
+        Origin::Launched(_) => {}
+    }
+    match state.classification(server.key).usage {
+        Usage::Starting => ServerState::Starting,
+        Usage::Empty { .. } => ServerState::Empty,
+        Usage::Owned | Usage::Calm | Usage::Overloaded => ServerState::Occupied,
+        Usage::Unreachable => ServerState::Unreachable,
+        Usage::Stopping => ServerState::Stopping,
+    }
+}

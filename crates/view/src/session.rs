@@ -1,0 +1,126 @@
+use std::sync::Arc;
+
+use matchyard_core::capacity::{explain_wait, suspect_launch};
+use matchyard_core::model::{
+    Labels, Launched, Page, Paging, ReasonCode, Rfc3339, Session, SessionKey, SessionPlace,
+    SessionState, SessionStatus, Text,
+};
+use matchyard_core::state::State;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::search;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionView {
+    pub session_id: Text,
+    pub request_id: Text,
+    pub build_id: Text,
+    pub region: Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Text>,
+    pub status: SessionStatus,
+    pub metadata: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_id: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ip_address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_id: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_size: Option<u32>,
+    /// Why it ended or failed; while it waits, what for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason_code: Option<ReasonCode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    pub requested_at: Rfc3339,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub active_at: Option<Rfc3339>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<Rfc3339>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Rfc3339>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Rfc3339>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionFilter {
+    pub status: Option<SessionStatus>,
+    pub build_id: Option<String>,
+    pub reason_code: Option<ReasonCode>,
+}
+
+impl SessionFilter {
+    pub fn admits(&self, session: &Session) -> bool {
+        self.status.is_none_or(|it| it == session.status)
+            && self.build_id.as_deref().is_none_or(|it| *it == *session.build)
+            && self
+                .reason_code
+                .is_none_or(|code| session.reason.as_ref().is_some_and(|it| it.code == code))
+    }
+}
+
+/// The server whose output says most about a session: its own, or the one that it waits for.
+pub fn server_with_logs_of(state: &State, session: &Session) -> Option<Text> {
+    match session.place {
+        SessionPlace::Promised(fleet) => suspect_launch(state, fleet),
+        _ => session.server_id.clone(),
+    }
+}
+
+/// Live sessions. Finished ones are in the store.
+pub fn list_sessions(state: &State, paging: Paging, filter: &SessionFilter) -> Page<SessionView> {
+    search(
+        paging,
+        &state.index.session_order,
+        SessionKey,
+        |key| key.0,
+        |key| {
+            Some(state.session(key))
+                .filter(|it| filter.admits(it))
+                .map(|it| session_view(state, it.clone()))
+        },
+    )
+}
+
+pub fn session_view(state: &State, session: Arc<Session>) -> SessionView {
+    let SessionState { session, address } = state.session_state(session);
+    let server = session.server().and_then(|key| state.find_server(key)?.launched());
+    let stuck = server.and_then(Launched::explain_failed_stop);
+    let (reason, group) = (session.reason.as_ref(), session.group.as_ref());
+    let waiting =
+        session.is_pending().then(|| format!("waiting: {}", explain_wait(state, &session)));
+    SessionView {
+        session_id: session.id.clone(),
+        request_id: session.request_id.clone(),
+        build_id: session.build.clone(),
+        region: session.region.clone(),
+        namespace: session.namespace.clone(),
+        status: session.status,
+        metadata: session.metadata.clone(),
+        server_id: session.server_id.clone(),
+        port: address.as_ref().map(|address| address.port),
+        ip_address: address.map(|address| address.host),
+        group_id: group.map(|group| group.id.clone()),
+        group_size: group.map(|group| group.size),
+        reason: match (reason, stuck) {
+            (Some(reason), Some(stuck)) => Some(format!("{}, but {stuck}", reason.text)),
+            _ => reason.map(|reason| reason.text.clone()).or(waiting),
+        },
+        reason_code: reason.map(|reason| reason.code),
+        exit_code: reason.and_then(|reason| reason.exit_code),
+        requested_at: Rfc3339(session.requested_at),
+        active_at: session.activated.map(|since| Rfc3339(since.at)),
+        failed_at: session.failed_at.map(Rfc3339),
+        expires_at: group.and_then(|group| group.expires_at).map(Rfc3339),
+        ended_at: session.ended_at.map(Rfc3339),
+    }
+}

@@ -1,0 +1,84 @@
+//! A server as its game, and a matchmaker that speaks Agones's protocol, are shown it.
+
+use matchyard_core::model::sdk::{
+    DRAINING_ANNOTATION, GameServerSnapshot, GameServerState, LabelsAndAnnotations,
+    SESSION_ANNOTATION,
+};
+use matchyard_core::model::{FleetSpec, Labels, Origin, Phase, Server, SessionKey, Text};
+use matchyard_core::state::State;
+
+pub const FLEET_LABEL: &str = "agones.dev/fleet";
+const LAST_ALLOCATED_ANNOTATION: &str = "agones.dev/last-allocated";
+
+#[derive(Clone, Debug)]
+pub struct Matched {
+    pub server: GameServerSnapshot,
+    /// Its machine's node, or else its host.
+    pub node_name: String,
+}
+
+/// Every server has one, so that the allocation service can describe any.
+pub fn snapshot(state: &State, server: &Server) -> GameServerSnapshot {
+    let (launched, address) = (server.launched(), state.address(server));
+    let spec = launched.map(|it| state.spec_of(it));
+    let sdk = server.sdk().cloned().unwrap_or_default();
+    let activations = state.index.occupancy(server.key).activations.iter();
+    let pending = state.sessions_on(server.key).filter(|it| it.is_pending());
+    let sessions: Vec<_> = activations.map(|(_, key)| state.session(*key)).chain(pending).collect();
+    let stage = match launched.map_or(Phase::Ready, |it| it.phase) {
+        Phase::Launching | Phase::Starting => GameServerState::Scheduled,
+        Phase::Stopping | Phase::Gone => GameServerState::Shutdown,
+        Phase::Ready if !sessions.is_empty() => GameServerState::Allocated,
+        Phase::Ready if sdk.reservation.is_some() => GameServerState::Reserved,
+        Phase::Ready => GameServerState::Ready,
+    };
+    let facts = [
+        (SESSION_ANNOTATION, sessions.last().map(|it| it.id.to_string())),
+        (DRAINING_ANNOTATION, state.is_draining(server).then(|| "true".into())),
+        (LAST_ALLOCATED_ANNOTATION, sdk.allocated_at.map(|at| at.to_string())),
+    ];
+    GameServerSnapshot {
+        name: server.id.clone(),
+        namespace: spec.and_then(FleetSpec::namespace).map(Text::from),
+        created_at: server.created.at,
+        address: address.host,
+        ports: address.ports,
+        health: spec.and_then(|it| it.probe.health).unwrap_or_default(),
+        stage,
+        state: sdk,
+        defaults: LabelsAndAnnotations {
+            labels: state.labels(server).clone(),
+            annotations: sessions.iter().flat_map(|it| it.metadata.clone()).collect(),
+        },
+        facts: LabelsAndAnnotations {
+            labels: [(FLEET_LABEL.into(), fleet_label(state, server).into())].into(),
+            annotations: facts
+                .into_iter()
+                .filter_map(|(key, it)| Some((key.into(), it?)))
+                .collect(),
+        },
+    }
+}
+
+fn fleet_label<'a>(state: &'a State, server: &'a Server) -> &'a str {
+    match &server.origin {
+        Origin::Launched(launched) => state.fleet(launched.fleet).spec.short_name(),
+        Origin::Registered(registration) => &registration.details.land_type,
+    }
+}
+
+/// `labels` are those that the allocation asked to set.
+pub fn matched(state: &State, session: SessionKey, labels: Labels) -> Matched {
+    let session = state.session(session);
+    let key = session.server().expect("an ACTIVE session has a server");
+    let mut server = snapshot(state, state.server(key));
+    if state.server(key).sdk().is_none() {
+        // They went to its session file, with the annotations.
+        server.defaults.annotations.retain(|key, _| !labels.contains_key(key));
+        server.defaults.labels.extend(labels);
+    }
+    server.facts.annotations.insert(SESSION_ANNOTATION.into(), session.id.to_string());
+    let node =
+        state.server(key).launched().map(|it| state.node(it.node)).filter(|it| it.is_machine());
+    Matched { node_name: node.map_or(&server.address, |it| &it.config.name).clone(), server }
+}

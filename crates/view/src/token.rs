@@ -1,0 +1,26 @@
+use std::ops::Bound;
+
+use matchyard_core::model::{Page, Rfc3339, Role, Text, Token, TokenKey};
+use matchyard_core::state::State;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenView {
+    pub name: Text,
+    pub role: Role,
+    pub created_at: Rfc3339,
+}
+
+impl From<&Token> for TokenView {
+    fn from(token: &Token) -> TokenView {
+        let (name, role) = (token.name.clone(), token.role);
+        TokenView { name, role, created_at: Rfc3339(token.created_at) }
+    }
+}
+
+pub fn list_tokens(state: &State, after: u64, limit: usize) -> Page<TokenView> {
+    let tokens = state.tokens.range((Bound::Excluded(TokenKey(after)), Bound::Unbounded));
+    Page::of(tokens.map(|(key, token)| (key.0, TokenView::from(&**token))), limit)
+}
