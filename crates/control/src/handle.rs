@@ -7,7 +7,7 @@ use std::time::Duration;
 use matchyard_core::command::{Apply, Authorized, Command, Preview, Register, admit};
 use matchyard_core::model::text::check_id;
 use matchyard_core::model::{
-    Authority, Event, Invalid, NodeKey, Refusal, Session, SessionState, Text, Timestamp,
+    Authority, Event, Invalid, Refusal, Session, SessionState, SiteKey, Text, Timestamp,
 };
 use matchyard_core::state::State;
 use matchyard_store::{Store, StoreError};
@@ -78,7 +78,7 @@ pub struct Control {
 }
 
 pub(crate) struct Shared {
-    pub node: NodeKey,
+    pub node: SiteKey,
     /// Whether other nodes use the store too.
     pub is_shared: bool,
     pub jobs: SyncSender<Job>,
@@ -109,7 +109,7 @@ impl Control {
         &self.authority
     }
 
-    pub fn node(&self) -> NodeKey {
+    pub fn node(&self) -> SiteKey {
         self.shared.node
     }
 

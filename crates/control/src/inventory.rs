@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use matchyard_core::command::{Adopt, Report, TakeIn};
-use matchyard_core::model::{FleetSpec, Launch, NodeKey, Observation, Phase, ServerKey};
+use matchyard_core::model::{FleetSpec, Launch, Observation, Phase, ServerKey, SiteKey};
 use matchyard_view::{Orders, orders};
 
 use crate::backend::{Backend, Presence};
@@ -21,7 +21,7 @@ const LONGEST_REST: Duration = Duration::from_secs(60);
 
 pub(crate) struct Inventory {
     pub control: Control,
-    pub node: NodeKey,
+    pub site: SiteKey,
     pub backend: Arc<dyn Backend>,
     pub tasks: Tasks,
 }
@@ -29,20 +29,20 @@ pub(crate) struct Inventory {
 impl Inventory {
     /// Reports what ended while nobody was watching.
     pub async fn reconcile_inventory(&self) -> Result<(), Error> {
-        let (control, node) = (&self.control, self.node);
+        let (control, site) = (&self.control, self.site);
         let listed = self.backend.list(&self.fleets().await?).await;
         let listed = listed.map_err(|error| {
             Error::Store(format!("could not list the servers that run: {error}"))
         })?;
         let recorded = control.read(move |reader| {
-            let keys = reader.state.servers_on(node).into_iter();
+            let keys = reader.state.servers_on(site).into_iter();
             Ok(keys.filter_map(|key| Some((key, orders(reader.state, key)?))).collect::<Vec<_>>())
         });
         let checks = stream::iter(recorded.await?).map(|(key, orders)| Ok(self.check(key, orders)));
         checks.try_buffer_unordered(CHECKS_AT_ONCE).try_collect::<()>().await?;
         let running =
             self.stop_the_gone(listed).await?.into_iter().map(|(launch, _)| launch).collect();
-        control.execute(Adopt { node, running }).await
+        control.execute(Adopt { site, running }).await
     }
 
     async fn check(&self, server: ServerKey, orders: Orders) -> Result<(), Error> {
@@ -84,15 +84,15 @@ impl Inventory {
         let listed = self.backend.sweep(&self.fleets().await?).await;
         for (launch, is_recorded) in self.stop_the_gone(listed).await? {
             if !is_recorded {
-                self.control.execute(TakeIn { node: self.node, launch }).await?;
+                self.control.execute(TakeIn { site: self.site, launch }).await?;
             }
         }
         Ok(())
     }
 
     async fn fleets(&self) -> Result<Vec<Arc<FleetSpec>>, Error> {
-        let node = self.node;
-        self.control.read(move |reader| Ok(reader.state.specs_on(node))).await
+        let site = self.site;
+        self.control.read(move |reader| Ok(reader.state.specs_on(site))).await
     }
 
     /// Returns the others, each with whether it has a live record.

@@ -23,7 +23,7 @@ async fn purge(control: &Control) -> Result<Duration, Error> {
     let own = control.node();
     let found = control.read(move |reader| {
         let (retention, others) =
-            (reader.state.settings.retention, reader.state.nodes_not_driven_by(own));
+            (reader.state.settings.retention, reader.state.sites_not_driven_by(own));
         Ok((retention, reader.now.minus(retention), reader.store.oldest_gone_servers(&others)?))
     });
     let (retention, cutoff, gone) = found.await?;

@@ -12,6 +12,7 @@ mod janitor;
 mod job;
 mod logs;
 mod metrics;
+mod node_config;
 mod portions;
 mod replica;
 mod site;

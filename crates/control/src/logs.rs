@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use matchyard_core::model::{NodeKey, Refusal, Text};
+use matchyard_core::model::{Refusal, SiteKey, Text};
 use matchyard_store::{Peers, StoreError};
 use tokio::time::sleep;
 
@@ -19,7 +19,7 @@ const FAILED: u64 = u64::MAX;
 
 impl Reader<'_> {
     /// The machine or cluster to ask for this server's output, unless this node has it.
-    fn keeper_of(&mut self, id: &str, own: NodeKey) -> Result<Option<NodeKey>, Error> {
+    fn keeper_of(&mut self, id: &str, own: SiteKey) -> Result<Option<SiteKey>, Error> {
         let server = match self.state.servers_named(id).next() {
             Some(live) => live.clone(),
             None => self.store.gone_server(id)?.ok_or_else(|| Refusal::no_server(id))?.into(),
@@ -36,7 +36,7 @@ impl Reader<'_> {
             ))
             .into());
         }
-        let node = launched.node;
+        let node = launched.site;
         match (self.state.lease_on(node), self.state.explain_silence(node)) {
             (Some(lease), _) if lease.holder != own => Ok(Some(node)),
             (None, Some((_, silence))) => {
@@ -68,7 +68,7 @@ impl Control {
         Ok(LogChunk { bytes: Vec::new(), next_offset: offset })
     }
 
-    async fn ask_for_logs(&self, keeper: NodeKey, question: String) -> Result<LogChunk, Error> {
+    async fn ask_for_logs(&self, keeper: SiteKey, question: String) -> Result<LogChunk, Error> {
         let (number, asked) =
             (self.with_peers(move |it| it.ask(keeper, &question)).await?, Instant::now());
         while asked.elapsed() < ANSWER_PATIENCE {
@@ -84,7 +84,7 @@ impl Control {
         Err(Error::Unavailable("the node that has the server's logs did not answer".into()))
     }
 
-    pub(crate) async fn answer_for_logs(self, node: NodeKey) -> Infallible {
+    pub(crate) async fn answer_for_logs(self, node: SiteKey) -> Infallible {
         let mut pause = LOOK_OTHERWISE;
         loop {
             sleep(pause).await;

@@ -86,7 +86,7 @@ impl Replica {
         if batch
             .changes
             .iter()
-            .any(|(key, _)| matches!(key, RecordKey::Node(_) | RecordKey::Lease(_)))
+            .any(|(key, _)| matches!(key, RecordKey::Site(_) | RecordKey::Lease(_)))
         {
             self.leases_changed.send_replace(());
         }
@@ -115,7 +115,7 @@ impl Replica {
         let core = &mut self.core;
         self.held.retain(|Held { lease: own, lost, .. }| {
             let is_own = |it: &Lease| (it.key, it.holder) == (own.key, own.holder);
-            core.lease_on(own.node).is_some_and(is_own) && !lost.is_cancelled()
+            core.lease_on(own.site).is_some_and(is_own) && !lost.is_cancelled()
         });
         for server in core.take_woken() {
             let mut orders = orders(core, server);

@@ -1,10 +1,10 @@
-//! Driving the servers of one machine, cluster or provider, for as long as this node holds its lease.
+//! Driving one site, for as long as this node holds its lease.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_core::command::Join;
-use matchyard_core::model::{Authority, Lease, NodeConfig, NodeKey, NodeKind};
+use matchyard_core::model::{Authority, Lease, SiteConfig, SiteKey, SiteKind};
 use tokio::time::sleep;
 
 use crate::backend::Backend;
@@ -32,27 +32,26 @@ impl SiteLeases {
 
     /// Waits until this node drives the cluster, or a provider that some fleet uses. Meanwhile
     /// `served` is called whenever another node is seen to have adopted it.
-    pub async fn await_turn(
-        &self,
-        kind: NodeKind,
-        config: NodeConfig,
-        served: impl Fn(),
-    ) -> HeldSite {
+    pub async fn await_turn(&self, config: SiteConfig, served: impl Fn()) -> HeldSite {
         let (control, holder) = (&self.control, self.control.node());
         let mut changes = control.shared.leases_changed.clone();
         loop {
             changes.mark_unchanged();
+            let SiteConfig { kind, name, .. } = config.clone();
             let found = control.read(move |it| {
-                Ok(it.state.site(kind).map(|site| it.state.lease_on(site).copied()))
+                Ok(it
+                    .state
+                    .site_named(kind, &name)
+                    .map(|site| it.state.lease_on(site.key).copied()))
             });
             match found.await {
-                Ok(None) if kind != NodeKind::Cluster => {}
+                Ok(None) if kind != SiteKind::Cluster => {}
                 Ok(Some(Some(lease))) if lease.holder != holder => {
                     lease.adopted.then(&served).unwrap_or_default()
                 }
                 _ => {
                     if let Ok(Some(lease)) =
-                        control.execute(Join { kind, config: config.clone(), holder }).await
+                        control.execute(Join { site: config.clone(), holder }).await
                         && let Ok(site) = self.hold(lease)
                     {
                         site.give_up_if_cut_off();
@@ -69,14 +68,9 @@ impl SiteLeases {
     }
 
     /// Drives a provider whenever it is this node's turn, each time with a new back end.
-    pub async fn take_turns(
-        self,
-        kind: NodeKind,
-        config: NodeConfig,
-        backend: impl Fn() -> Arc<dyn Backend>,
-    ) {
+    pub async fn take_turns(self, config: SiteConfig, backend: impl Fn() -> Arc<dyn Backend>) {
         loop {
-            let site = self.await_turn(kind, config.clone(), || {}).await;
+            let site = self.await_turn(config.clone(), || {}).await;
             tokio::select! {
                 adopted = site.adopt(backend()) => match adopted {
                     Ok(()) => site.lost().await,
@@ -97,8 +91,8 @@ pub struct HeldSite {
 }
 
 impl HeldSite {
-    pub fn node(&self) -> NodeKey {
-        self.lease.node
+    pub fn key(&self) -> SiteKey {
+        self.lease.site
     }
 
     pub async fn lost(&self) {
@@ -119,21 +113,21 @@ impl HeldSite {
     }
 
     pub async fn adopt(&self, backend: Arc<dyn Backend>) -> Result<(), Error> {
-        let (control, node, tasks) = (self.control.clone(), self.node(), self.tasks.clone());
+        let (control, site, tasks) = (self.control.clone(), self.key(), self.tasks.clone());
         let inventory = Inventory {
             control: control.clone(),
-            node,
+            site,
             backend: backend.clone(),
             tasks: tasks.clone(),
         };
         inventory.reconcile_inventory().await?;
         tasks.spawn(inventory.keep_sweeping());
         if control.is_shared() {
-            let answering = control.clone().answer_for_logs(node);
+            let answering = control.clone().answer_for_logs(site);
             tasks.spawn(async { match answering.await {} });
         }
         self.control
-            .enqueue(Job::StartExecutors(self.lease, Executors::new(node, control, backend, tasks)))
+            .enqueue(Job::StartExecutors(self.lease, Executors::new(site, control, backend, tasks)))
     }
 }
 

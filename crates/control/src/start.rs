@@ -15,6 +15,7 @@ use crate::backend::Backend;
 use crate::executor::Tasks;
 use crate::handle::Shared;
 use crate::job::Job;
+use crate::node_config::explain;
 use crate::writer::{LEASE_LASTS, MAX_QUEUED_JOBS, Writer};
 use crate::{Control, Error, HeldSite, SiteLeases, janitor};
 
@@ -60,7 +61,7 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
     let leases_changed = writer.replica.leases_changed.subscribe();
     let (health, writer) = (writer.health.clone(), Arc::new(Mutex::new(writer)));
     let control = Control::new(Shared {
-        node: lease.node,
+        node: lease.site,
         is_shared: boot.settings.lease.is_some(),
         jobs,
         writer: Arc::downgrade(&writer),
@@ -85,7 +86,7 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
         let (sites, health) = (running.sites(), control.shared.health.clone());
         let site = sites.hold(lease)?;
         for spec in
-            control.execute(ApplyFiles(Apply { node: lease.node, fleets: boot.fleets })).await??
+            control.execute(ApplyFiles(Apply { node: lease.site, fleets: boot.fleets })).await??
         {
             let node = spec.node.unwrap_or_default();
             tracing::warn!(fleet = spec.name, "not applied: its node {node:?} has never started");
@@ -131,8 +132,8 @@ async fn keep_driving(mut site: HeldSite, sites: &SiteLeases, config: NodeConfig
         site.lost().await;
         site = loop {
             match control.execute(StartNode(config.clone())).await {
-                Ok(Err(refusal)) => return refusal.to_string(),
-                Ok(Ok(lease)) if lease.node != control.node() => {
+                Ok(Err(refusal)) => return explain(refusal, &config.name).to_string(),
+                Ok(Ok(lease)) if lease.site != control.node() => {
                     return "the store no longer knew this node; start it again".into();
                 }
                 Ok(Ok(lease)) => {

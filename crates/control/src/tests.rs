@@ -7,8 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use matchyard_core::command::{Allocate, Deallocate};
 use matchyard_core::model::{
-    Batch, Event, Exit, FleetSpec, Launch, NodeConfig, NodeKey, Page, Paging, ProcessSpec, Refusal,
-    Server, ServerSessions, Session, SessionStatus, Settings, Text, Timestamp,
+    Batch, Event, Exit, FleetSpec, Launch, NodeConfig, Page, Paging, ProcessSpec, Refusal, Server,
+    ServerSessions, Session, SessionStatus, Settings, SiteKey, Text, Timestamp,
 };
 use matchyard_store::{Head, Peers, Store, StoreError, StoreLocation, StoreUpdate};
 
@@ -72,7 +72,7 @@ impl Store for FaultyStore {
         all_events(paging: Paging) -> Page<Event>;
         gone_server(id: &str) -> Option<Server>;
         events(about: Option<&str>, before: u64, limit: usize) -> Page<Event>;
-        oldest_gone_servers(except_on: &[NodeKey]) -> Vec<(Text, Timestamp)>;
+        oldest_gone_servers(except_on: &[SiteKey]) -> Vec<(Text, Timestamp)>;
         purge(cutoff: Timestamp, servers: &[Text]) -> Option<Timestamp>;
     }
 }

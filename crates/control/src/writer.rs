@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use matchyard_core::Core;
-use matchyard_core::command::{Register, Renew, StartNode, Tick, name_only_node};
-use matchyard_core::model::{Authority, Lease, NodeConfig, Refusal, Seconds, Timestamp};
+use matchyard_core::command::{Register, Renew, StartNode, StartRefusal, Tick};
+use matchyard_core::model::{Authority, Lease, NodeConfig, Seconds, Timestamp};
 use matchyard_store::{Head, Store};
 
 use crate::health::Health;
 use crate::job::{Job, Turn, Write, entropy};
+use crate::node_config::{check, explain, name_only_node};
 use crate::portions::Portions;
 use crate::replica::Replica;
 use crate::{Error, Reader};
@@ -63,11 +64,13 @@ impl Writer {
         config: NodeConfig,
         name_is_default: bool,
     ) -> Result<(Lease, NodeConfig), Error> {
+        let config = check(config)?;
         self.refuse_a_twin(&config.name)?;
         let started = self.transact(|writer, now| {
             let core = &mut writer.replica.core;
             let config = name_only_node(core, config, name_is_default)?;
-            Ok((core.execute(StartNode(config.clone()), now, entropy())?, config))
+            let started = core.execute(StartNode(config.clone()), now, entropy());
+            Ok((started.map_err(|refusal| explain(refusal, &config.name))?, config))
         })?;
         self.health.set_store_works(true);
         self.health.note_renewal(self.clock.1);
@@ -85,10 +88,7 @@ impl Writer {
         if look()?.is_none_or(|lease| lease == before) {
             return Ok(());
         }
-        let running = format!(
-            "node {name:?} is running with another data directory: give this one another --node, and an empty --data-dir"
-        );
-        Err(Refusal::Conflict(running).into())
+        Err(explain(StartRefusal::NamesakeRuns, name).into())
     }
 
     /// The lock is free only while the loop waits, when the core holds nothing uncommitted.
@@ -275,6 +275,7 @@ impl Writer {
 #[tokio::test]
 async fn all_of_a_crowd_is_answered_though_nothing_more_wakes_the_writer() {
     use matchyard_core::command::{Authorized, Deallocate};
+    use matchyard_core::model::Refusal;
 
     let directory = tempfile::tempdir().unwrap();
     let place =

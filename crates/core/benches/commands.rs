@@ -121,8 +121,8 @@ impl Fleets {
                 max_starting: 1,
                 max_servers: None,
             };
-            let node = writer.run(StartNode(config)).unwrap().node;
-            writer.run(Adopt { node, running: Vec::new() });
+            let node = writer.run(StartNode(config)).unwrap().site;
+            writer.run(Adopt { site: node, running: Vec::new() });
             let fleet = FleetSpec {
                 name: name.into(),
                 build_id: Some("arena".into()),

@@ -56,10 +56,10 @@ impl ServerDir {
         self.0.join("sdk")
     }
 
-    pub fn write_session_file(&self, tenancy: &ServerSessions) -> io::Result<()> {
+    pub fn write_session_file(&self, sessions: &ServerSessions) -> io::Result<()> {
         replace(
             &self.session_folder().join(SESSION_FILE),
-            &serde_json::to_vec(&tenancy.session_file())?,
+            &serde_json::to_vec(&sessions.session_file())?,
             false,
         )
     }

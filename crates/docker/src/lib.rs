@@ -259,9 +259,9 @@ impl Backend for DockerBackend {
             .map_err(|error| retry(format!("its sidecar is not listening: {error}")))
     }
 
-    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
-        self.dir_of(&tenancy.server_id)
-            .map_or(Ok(()), |dir| dir.write_session_file(tenancy).map_err(retry))
+    async fn deliver(&self, sessions: &ServerSessions) -> Result<(), BackendError> {
+        self.dir_of(&sessions.server_id)
+            .map_or(Ok(()), |dir| dir.write_session_file(sessions).map_err(retry))
     }
 
     async fn logs(&self, server_id: &str, offset: u64) -> Result<Option<LogChunk>, BackendError> {

@@ -93,9 +93,9 @@ pub(crate) trait Api: Send + Sync {
 
 /// What a server elsewhere finds in its session file.
 pub(crate) fn session_text(launch: &Launch) -> String {
-    let tenancy = ServerSessions {
+    let sessions = ServerSessions {
         claims: Vec::from_iter(launch.session.clone()),
         ..ServerSessions::vacant(&launch.server_id)
     };
-    serde_json::json!(tenancy.session_file()).to_string()
+    serde_json::json!(sessions.session_file()).to_string()
 }

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use matchyard_control::backend::{Backend, Location};
 use matchyard_control::{Error, HeldSite, poll_once};
 use matchyard_core::command::{DeleteManaged, DrainServer, Recover, ReservePorts};
-use matchyard_core::model::Draining;
+use matchyard_core::model::{Draining, Refusal};
 
 use crate::api::Key;
 use crate::deployment::ClusterDriver;
@@ -78,12 +78,12 @@ impl ClusterDriver {
         if let (false, false, Ok(launch)) =
             (is_live, is_gone, mirror::launch(&cluster.group, server, &cluster.region))
         {
-            let (tenancy, status) = (
-                mirror::tenancy(&cluster.group, server),
+            let (sessions, status) = (
+                mirror::sessions(&cluster.group, server),
                 server.status.clone().unwrap_or_default(),
             );
             let was_ready =
-                matches!(&*status.phase, "Running" | "Unreachable") || !tenancy.claims.is_empty();
+                matches!(&*status.phase, "Running" | "Unreachable") || !sessions.claims.is_empty();
             let host = status.address.filter(|_| was_ready);
             let mut poll = None;
             if host.is_some()
@@ -92,7 +92,7 @@ impl ClusterDriver {
             {
                 poll = Some(poll_once(&launch.spec.probe, address).await);
             }
-            let recover = Recover { cluster: self.node, launch, tenancy, host, poll };
+            let recover = Recover { cluster: self.site, launch, sessions, host, poll };
             self.control.execute(recover).await?;
         }
         Ok(is_gone && !is_live)
@@ -101,12 +101,14 @@ impl ClusterDriver {
     /// Returns whether it was asked.
     async fn drain_if_asked(&self, server: &GameServer) -> Result<bool, Error> {
         let is_asked =
-            mirror::tenancy(&self.cluster.group, server).draining == Some(Draining::ByItself);
+            mirror::sessions(&self.cluster.group, server).draining == Some(Draining::ByItself);
         if is_asked && self.is_a_fleets(server) {
-            let _ = self
-                .control
-                .execute(DrainServer { server_id: server.name_any(), force: false })
-                .await?;
+            let drain = DrainServer { server_id: server.name_any(), force: false };
+            match self.control.execute(drain).await {
+                // A server elsewhere has its name.
+                Ok(_) | Err(Error::Refused(Refusal::Forbidden(_))) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(is_asked)
     }
@@ -124,6 +126,6 @@ impl ClusterDriver {
             servers.filter(|server| self.cluster.group.deployment_of(server).is_none());
         let ports: BTreeSet<_> =
             standalone.flat_map(|server| mirror::host_ports(&server)).collect();
-        self.control.execute(ReservePorts { cluster: self.node, ports }).await
+        self.control.execute(ReservePorts { cluster: self.site, ports }).await
     }
 }

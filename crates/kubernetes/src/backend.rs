@@ -255,10 +255,10 @@ impl Backend for Cluster {
         });
     }
 
-    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
-        let Some(server) = self.owned(&tenancy.server_id) else { return Ok(()) };
-        let (key, shown) = (Key::of(&*server), mirror::tenancy(&self.group, &server));
-        let annotations = mirror::annotations(&self.group, &shown, tenancy);
+    async fn deliver(&self, sessions: &ServerSessions) -> Result<(), BackendError> {
+        let Some(server) = self.owned(&sessions.server_id) else { return Ok(()) };
+        let (key, shown) = (Key::of(&*server), mirror::sessions(&self.group, &server));
+        let annotations = mirror::annotations(&self.group, &shown, sessions);
         if !mirror::differs(server.annotations(), &annotations) {
             return Ok(());
         }

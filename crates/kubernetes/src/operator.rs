@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_control::{HeldSite, SiteLeases};
-use matchyard_core::model::{NodeConfig, NodeKind};
+use matchyard_core::model::{SiteConfig, SiteKind};
 use tokio::time::sleep;
 
 use crate::api::ApiError;
@@ -33,15 +33,16 @@ impl Operator {
             return problem;
         }
         let (max_starting, max_servers) = (self.max_starting, self.max_servers);
-        let config = NodeConfig {
+        let config = SiteConfig {
+            region: self.cluster.region.clone(),
             max_starting,
             max_servers,
-            ..NodeConfig::unlimited("kubernetes", &self.cluster.region)
+            ..SiteConfig::unlimited(SiteKind::Cluster, "kubernetes")
         };
         let take_turns = async {
             self.cluster.listed().await;
             loop {
-                let site = sites.await_turn(NodeKind::Cluster, config.clone(), &adopted).await;
+                let site = sites.await_turn(config.clone(), &adopted).await;
                 tokio::select! {
                     problem = self.drive(&site, &adopted) => return problem,
                     () = site.lost() => {}
@@ -63,7 +64,7 @@ impl Operator {
         // They are from an earlier turn.
         lock(&cluster.poll_statuses).clear();
         let driver = ClusterDriver {
-            node: site.node(),
+            site: site.key(),
             cluster: cluster.clone(),
             control: site.control.clone(),
         };

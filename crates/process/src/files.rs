@@ -213,8 +213,8 @@ impl Run {
         private_dir.join("session.json")
     }
 
-    pub fn write_session_file(&self, tenancy: &ServerSessions) -> io::Result<()> {
-        replace(&Run::session_file_in(&self.private_dir), &tenancy.session_file(), self.account)
+    pub fn write_session_file(&self, sessions: &ServerSessions) -> io::Result<()> {
+        replace(&Run::session_file_in(&self.private_dir), &sessions.session_file(), self.account)
     }
 
     pub fn remove_private_files(&self) -> io::Result<()> {

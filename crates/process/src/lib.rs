@@ -187,9 +187,9 @@ impl Backend for ProcessBackend {
         })
     }
 
-    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
-        let (id, tenancy) = (tenancy.server_id.clone(), tenancy.clone());
-        self.with_ours(&id, move |_, manifest| manifest.run.write_session_file(&tenancy))
+    async fn deliver(&self, sessions: &ServerSessions) -> Result<(), BackendError> {
+        let (id, sessions) = (sessions.server_id.clone(), sessions.clone());
+        self.with_ours(&id, move |_, manifest| manifest.run.write_session_file(&sessions))
             .await
             .map(drop)
     }

@@ -8,10 +8,9 @@ use sha2::{Digest, Sha256};
 
 use crate::error::During;
 use crate::last_store::LastStore;
+use crate::migration::{FORMAT, Migration};
 use crate::{StoreError, StoreLocation, directory, postgres, rows, sqlite};
 
-/// Rises when a line's form changes. Every earlier one must still be read.
-const FORMAT: u32 = 1;
 const LINES_IN_A_BATCH: usize = 2000;
 const MAX_LINE_BYTES: u64 = 256 * 1024 * 1024;
 const READING: &str = "read the backup";
@@ -35,9 +34,13 @@ pub(crate) struct Origin {
 }
 
 impl Line {
-    /// Through `decode`, because each other way to read records would compile all of them again.
-    fn read(text: &[u8]) -> Option<Line> {
-        rows::decode(str::from_utf8(text).ok()?).ok()
+    /// `None` for a record that the migration holds back.
+    fn migrate(text: &[u8], migration: &mut Migration) -> Result<Option<Line>, StoreError> {
+        let text = str::from_utf8(text).during(READING)?;
+        match text.strip_prefix(r#"{"record":"#).and_then(|rest| rest.strip_suffix('}')) {
+            Some(record) => Ok(migration.read(record)?.map(Line::Record)),
+            None => rows::decode(text).map(Some),
+        }
     }
 
     pub fn first(installation: String, committed_at: Option<Timestamp>) -> Line {
@@ -61,14 +64,13 @@ pub struct BackupCounts {
 }
 
 impl BackupCounts {
-    fn count(&mut self, line: &Line) {
-        match line {
-            Line::Record(record) if record.ended_at().is_some() => self.history += 1,
-            Line::Event(_) => self.history += 1,
-            Line::Record(Record::Fleet(_)) => self.fleets += 1,
-            Line::Record(Record::Server(_)) => self.servers += 1,
-            Line::Record(Record::Session(_)) => self.sessions += 1,
-            Line::Record(Record::Token(_)) => self.tokens += 1,
+    fn count(&mut self, record: &Record) {
+        match record {
+            _ if record.ended_at().is_some() => self.history += 1,
+            Record::Fleet(_) => self.fleets += 1,
+            Record::Server(_) => self.servers += 1,
+            Record::Session(_) => self.sessions += 1,
+            Record::Token(_) => self.tokens += 1,
             _ => {}
         }
     }
@@ -80,11 +82,13 @@ impl StoreLocation {
         let (mut digest, mut tally) = (Sha256::new(), BackupCounts::default());
         let mut write = |text: &str| writeln!(output, "{text}").during("write the backup");
         let mut sink = |line: Line| {
-            // Nobody holds them by the time that this is restored.
-            if matches!(line, Line::Record(Record::Lease(_))) {
-                return Ok(());
+            match &line {
+                // Nobody holds them by the time that this is restored.
+                Line::Record(Record::Lease(_)) => return Ok(()),
+                Line::Record(record) => tally.count(record),
+                Line::Event(_) => tally.history += 1,
+                _ => {}
             }
-            tally.count(&line);
             let text = rows::encode(&line);
             digest.update(&text);
             write(&text)
@@ -109,7 +113,9 @@ impl StoreLocation {
             Reader { input, digest: Sha256::new(), tally: BackupCounts::default(), number: 0 };
         let origin = reader.origin()?;
         let mut is_over = false;
-        let mut batches = std::iter::from_fn(|| (!is_over).then(|| reader.batch(&mut is_over)));
+        let mut migration = Migration::from_format(origin.format);
+        let mut batches =
+            std::iter::from_fn(|| (!is_over).then(|| reader.batch(&mut migration, &mut is_over)));
         match &self.database {
             Some(database) => postgres::import(database, &origin, &mut batches, replace),
             None => {
@@ -150,8 +156,8 @@ impl Reader<'_> {
         let format = first["matchyardBackup"]["format"].as_u64().unwrap_or_default();
         StoreError::check_format("the backup", format.try_into().unwrap_or(u32::MAX), FORMAT)?;
         self.digest.update(&text);
-        match Line::read(&text) {
-            Some(Line::MatchyardBackup(origin)) => Ok(origin),
+        match serde_json::from_value(first["matchyardBackup"].clone()) {
+            Ok(origin) => Ok(origin),
             _ if text.starts_with(&[0x1f, 0x8b]) => Err("it is compressed; unpack it with gunzip"),
             _ if text.starts_with(&[0xff, 0xfe]) => Err("it was saved as UTF-16; save it as UTF-8"),
             _ => Err("it is not a file that `matchyard backup` wrote"),
@@ -159,29 +165,34 @@ impl Reader<'_> {
         .during(READING)
     }
 
-    fn batch(&mut self, is_over: &mut bool) -> Result<Batch, StoreError> {
+    fn batch(
+        &mut self,
+        migration: &mut Migration,
+        is_over: &mut bool,
+    ) -> Result<Batch, StoreError> {
         let mut batch = Batch::default();
-        for _ in 0..LINES_IN_A_BATCH {
+        while !*is_over && batch.changes.len() + batch.events.len() < LINES_IN_A_BATCH {
             let text = self.text()?.ok_or("it is cut short").during(READING)?;
             let damaged = format!("line {} is damaged or cut short", self.number);
-            let line = Line::read(&text).ok_or(&damaged).during(READING)?;
-            self.tally.count(&line);
-            match line {
-                Line::Record(record) => batch.changes.push((record.key(), Some(record))),
-                Line::Event(event) => batch.events.push(event),
-                Line::MatchyardBackup(_) => return Err(damaged).during(READING),
-                Line::End(digest) => {
+            match Line::migrate(&text, migration).map_err(|_| &damaged).during(READING)? {
+                None => {}
+                Some(Line::Record(record)) => batch.changes.push((record.key(), Some(record))),
+                Some(Line::Event(event)) => batch.events.push(event),
+                Some(Line::MatchyardBackup(_)) => return Err(damaged).during(READING),
+                Some(Line::End(digest)) => {
                     if digest != hex::encode(self.digest.clone().finalize())
                         || self.text()?.is_some()
                     {
                         return Err("it has been changed since it was written").during(READING);
                     }
+                    batch.changes.extend(migration.finish()?.changes);
                     *is_over = true;
-                    break;
                 }
             }
             self.digest.update(&text);
         }
+        self.tally.history += batch.events.len() as u64;
+        batch.changes.iter().flat_map(|(_, record)| record).for_each(|it| self.tally.count(it));
         Ok(batch)
     }
 }

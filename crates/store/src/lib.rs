@@ -6,6 +6,7 @@ mod backup;
 mod directory;
 mod error;
 mod last_store;
+mod migration;
 mod postgres;
 mod rows;
 mod sqlite;
@@ -13,7 +14,7 @@ mod sqlite;
 use std::path::PathBuf;
 
 use matchyard_core::model::{
-    Batch, Event, NodeKey, Page, Paging, Record, Server, Session, Text, Timestamp,
+    Batch, Event, Page, Paging, Record, Server, Session, SiteKey, Text, Timestamp,
 };
 
 pub use self::backup::BackupCounts;
@@ -108,10 +109,10 @@ pub trait Store: Send {
         limit: usize,
     ) -> Result<Page<Event>, StoreError>;
 
-    /// The first of the gone servers that were not on these nodes, with when each went.
+    /// The first of the gone servers that were not on these sites, with when each went.
     fn oldest_gone_servers(
         &mut self,
-        except_on: &[NodeKey],
+        except_on: &[SiteKey],
     ) -> Result<Vec<(Text, Timestamp)>, StoreError>;
 
     /// Forgets these gone servers, and a bounded number of the sessions and events from up to
@@ -128,11 +129,11 @@ pub trait Peers {
     /// `hint` is called soon after most of their commits. Nothing may depend on it.
     fn listen(&mut self, hint: Box<dyn Fn() + Send>);
 
-    /// Leaves a question for whoever drives `node`, for a minute. Returns its number.
-    fn ask(&mut self, node: NodeKey, question: &str) -> Result<i64, StoreError>;
+    /// Leaves a question for whoever drives `site`, for a minute. Returns its number.
+    fn ask(&mut self, site: SiteKey, question: &str) -> Result<i64, StoreError>;
 
     /// Some of those that have no answer yet.
-    fn questions(&mut self, node: NodeKey) -> Result<Vec<(i64, String)>, StoreError>;
+    fn questions(&mut self, site: SiteKey) -> Result<Vec<(i64, String)>, StoreError>;
 
     fn answer(&mut self, question: i64, answer: &[u8]) -> Result<(), StoreError>;
 

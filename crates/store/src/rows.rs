@@ -27,7 +27,7 @@ pub(crate) struct Finished<'a> {
     pub id: &'a str,
     pub at: i64,
     /// Where a server ran.
-    pub node: Option<i64>,
+    pub site: Option<i64>,
     pub record: String,
 }
 
@@ -50,12 +50,12 @@ impl Rows<'_> {
             else {
                 continue;
             };
-            let finished = |id, node| Finished { id, at: at.0, node, record: encode(record) };
+            let finished = |id, site| Finished { id, at: at.0, site, record: encode(record) };
             match record {
                 Record::Session(it) => rows.finished_sessions.push(finished(&it.id, None)),
                 Record::Server(it) => {
                     rows.gone_servers
-                        .push(finished(&it.id, it.launched().map(|it| it.node.0 as i64)));
+                        .push(finished(&it.id, it.launched().map(|it| it.site.0 as i64)));
                 }
                 _ => {}
             }

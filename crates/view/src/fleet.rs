@@ -94,7 +94,7 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
         message: it.message.clone(),
         since: Rfc3339(it.since),
     };
-    let silence = state.explain_silence(fleet.node).map(|(since, message)| Condition {
+    let silence = state.explain_silence(fleet.site).map(|(since, message)| Condition {
         kind: ConditionKind::NodeSilent,
         message,
         since,

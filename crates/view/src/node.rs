@@ -1,6 +1,6 @@
 use std::ops::Bound;
 
-use matchyard_core::model::{Node, NodeKey, NodeKind, Page, Rfc3339};
+use matchyard_core::model::{Lease, Page, Rfc3339, Site, SiteKey, SiteKind};
 use matchyard_core::state::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,17 +22,16 @@ pub struct NodeView {
 }
 
 pub fn list_nodes(state: &State, after: u64, limit: usize) -> Page<NodeView> {
-    let driver =
-        state.site(NodeKind::Cluster).and_then(|it| state.lease_on(it)).map(|lease| lease.holder);
-    let view = |node: &Node| NodeView {
+    let is_cluster = |lease: &Lease| state.site(lease.site).config.kind == SiteKind::Cluster;
+    let view = |node: &Site| NodeView {
         name: node.config.name.clone(),
         region: node.config.region.clone(),
-        public_address: node.config.public_address.clone(),
-        ready: state.is_node_adopted(node.key),
+        public_address: state.only_host(node.key).and_then(|host| host.address.clone()),
+        ready: state.is_site_adopted(node.key),
         silent_since: node.silent_since.map(Rfc3339),
-        drives_cluster: driver == Some(node.key),
-        servers: state.index.nodes[&node.key].servers,
+        drives_cluster: state.leases_held_by(node.key).iter().any(is_cluster),
+        servers: state.index.sites[&node.key].servers.len() as u32,
     };
-    let nodes = state.nodes.range((Bound::Excluded(NodeKey(after)), Bound::Unbounded));
+    let nodes = state.sites.range((Bound::Excluded(SiteKey(after)), Bound::Unbounded));
     Page::of(nodes.filter(|(_, it)| it.is_machine()).map(|(key, it)| (key.0, view(it))), limit)
 }

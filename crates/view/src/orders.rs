@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use matchyard_core::model::{
-    Claim, Count, Draining, Launch, NodeKey, Phase, Poll, Seconds, ServerKey, ServerSessions,
-    SessionKey, SessionPlace, SessionStatus, sdk,
+    Claim, Count, Draining, Launch, Phase, Poll, Seconds, ServerKey, ServerSessions, SessionKey,
+    SessionPlace, SessionStatus, SiteKey, sdk,
 };
 use matchyard_core::state::State;
 
@@ -12,15 +12,16 @@ use crate::snapshot;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Orders {
-    pub node: NodeKey,
+    pub site: SiteKey,
     pub launch: Launch,
     pub phase: Phase,
     pub stop_grace: Seconds,
     /// Asks for a poll, begun now, whose report bears this number.
     pub check: Option<u64>,
-    pub tenancy: ServerSessions,
-    pub host: Option<String>,
-    /// Sessions that turn ACTIVE once `tenancy` is reported delivered.
+    pub sessions: ServerSessions,
+    /// Of its host, once that is known.
+    pub address: Option<String>,
+    /// Sessions that turn ACTIVE once `sessions` is reported delivered.
     pub undelivered: Vec<SessionKey>,
     /// What its SDK server shows, once that has been heard from.
     pub snapshot: Option<Arc<sdk::GameServerSnapshot>>,
@@ -50,8 +51,8 @@ pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
     let server = state.find_server(key)?;
     let launched = server.launched()?;
     let fleet = state.fleet(launched.fleet);
-    let sessions = || state.sessions_on(key);
-    let claims = sessions().filter(|it| it.status <= SessionStatus::Active).map(|session| Claim {
+    let own = || state.sessions_on(key);
+    let claims = own().filter(|it| it.status <= SessionStatus::Active).map(|session| Claim {
         session_id: session.id.clone(),
         request_id: session.request_id.clone(),
         metadata: session.metadata.clone(),
@@ -59,10 +60,10 @@ pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
         group: session.group.as_deref().cloned(),
     });
     let (claims, spec): (Vec<_>, _) = (claims.collect(), fleet.spec_of(launched.revision).clone());
-    let undelivered = sessions().filter(|it| it.is_pending() && launched.phase == Phase::Ready);
+    let undelivered = own().filter(|it| it.is_pending() && launched.phase == Phase::Ready);
     let cause = if server.drain.is_some() { Draining::ByItself } else { Draining::WithItsFleet };
     Some(Orders {
-        node: launched.node,
+        site: launched.site,
         launch: Launch {
             handle: launched.rental.as_ref().map(|it| it.handle.clone()),
             session: claims.first().filter(|_| spec.is_hosted()).cloned(),
@@ -71,12 +72,12 @@ pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
         phase: launched.phase,
         stop_grace: fleet.spec.stop_grace_seconds,
         check: launched.check,
-        tenancy: ServerSessions {
+        sessions: ServerSessions {
             server_id: server.id.clone(),
             draining: state.is_draining(server).then_some(cause),
             claims,
         },
-        host: launched.host.clone(),
+        address: state.host_of(launched).and_then(|host| host.address.clone()),
         undelivered: undelivered.map(|it| it.key).collect(),
         snapshot: server.sdk().map(|_| snapshot(state, server).into()),
         last_count: server.players.map(|players| Count { players, seats: launched.seats }),

@@ -148,7 +148,7 @@ fn view_server(state: &State, server: &Server) -> ServerView {
         let reserved = || it.reservation().map(|_| "reserved by its game".into());
         it.explain_failed_stop().or_else(|| usual.cloned()).or_else(reserved)
     });
-    let silence = launched.and_then(|it| state.explain_silence(it.node));
+    let silence = launched.and_then(|it| state.explain_silence(it.site));
     let sessions = state.sessions_on(server.key).take(MAX_SESSION_IDS_SHOWN);
     let Address { host, port, ports } = state.address(server);
     ServerView {
@@ -187,7 +187,7 @@ fn server_state(state: &State, server: &Server) -> ServerState {
                 RegistrationState::Expired => ServerState::Expired,
             };
         }
-        Origin::Launched(it) if state.node(it.node).silent_since.is_some() => {
+        Origin::Launched(it) if state.site(it.site).silent_since.is_some() => {
             return ServerState::Unreachable;
         }
         Origin::Launched(_) => {}

@@ -13,7 +13,7 @@ const LAST_ALLOCATED_ANNOTATION: &str = "agones.dev/last-allocated";
 #[derive(Clone, Debug)]
 pub struct Matched {
     pub server: GameServerSnapshot,
-    /// Its machine's node, or else its host.
+    /// Its host's name, or else its address.
     pub node_name: String,
 }
 
@@ -78,7 +78,6 @@ pub fn matched(state: &State, session: SessionKey, labels: Labels) -> Matched {
         server.defaults.labels.extend(labels);
     }
     server.facts.annotations.insert(SESSION_ANNOTATION.into(), session.id.to_string());
-    let node =
-        state.server(key).launched().map(|it| state.node(it.node)).filter(|it| it.is_machine());
-    Matched { node_name: node.map_or(&server.address, |it| &it.config.name).clone(), server }
+    let host = state.server(key).launched().and_then(|it| it.host.as_deref());
+    Matched { node_name: host.unwrap_or(&server.address).into(), server }
 }

@@ -146,7 +146,7 @@ pub trait Backend: Send + Sync + 'static {
     fn polled(&self, _server_id: &str, _poll: &Poll) {}
 
     /// Replaces the server's session file atomically.
-    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError>;
+    async fn deliver(&self, sessions: &ServerSessions) -> Result<(), BackendError>;
 
     /// Output from `offset` on, or from the oldest that is kept. `None` if the server left none.
     async fn logs(&self, server_id: &str, offset: u64) -> Result<Option<LogChunk>, BackendError>;

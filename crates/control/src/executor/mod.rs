@@ -7,7 +7,7 @@ mod sdk_link;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use matchyard_core::model::{NodeKey, ServerKey};
+use matchyard_core::model::{ServerKey, SiteKey};
 use matchyard_core::state::State;
 use matchyard_view::{Orders, orders};
 use tokio::sync::watch;
@@ -35,7 +35,7 @@ impl Tasks {
 }
 
 pub(crate) struct Executors {
-    node: NodeKey,
+    site: SiteKey,
     control: Control,
     backend: Arc<dyn Backend>,
     tasks: Tasks,
@@ -44,23 +44,23 @@ pub(crate) struct Executors {
 
 impl Executors {
     pub fn new(
-        node: NodeKey,
+        site: SiteKey,
         control: Control,
         backend: Arc<dyn Backend>,
         tasks: Tasks,
     ) -> Executors {
-        Executors { node, control, backend, tasks, runners: HashMap::new() }
+        Executors { site, control, backend, tasks, runners: HashMap::new() }
     }
 
     pub fn adopt(&mut self, state: &State) {
-        for server in state.servers_on(self.node) {
+        for server in state.servers_on(self.site) {
             self.update(server, &mut orders(state, server));
         }
     }
 
-    /// Takes the orders if the server is this node's.
+    /// Takes the orders if the server is this site's.
     pub fn update(&mut self, server: ServerKey, orders: &mut Option<Orders>) {
-        match (orders.take_if(|orders| orders.node == self.node), self.runners.get(&server)) {
+        match (orders.take_if(|orders| orders.site == self.site), self.runners.get(&server)) {
             (None, _) => _ = self.runners.remove(&server),
             (Some(orders), Some(runner)) if **runner.borrow() == orders => {}
             (Some(orders), Some(runner)) => _ = runner.send_replace(Arc::new(orders)),

@@ -127,7 +127,7 @@ impl<'a> Prober<'a> {
         }
         let Location { probe_at, public_host, rental } =
             self.runner.backend.locate(&orders.launch).await?;
-        if let Some(host) = public_host.filter(|host| orders.host.as_ref() != Some(host)) {
+        if let Some(host) = public_host.filter(|host| orders.address.as_ref() != Some(host)) {
             self.runner.report(Observation::Located { host, rental }).await;
         }
         Ok(self.bound.insert((probe_at, Instant::now())).0)

@@ -154,10 +154,10 @@ impl Runner {
         let mut delivered: Option<ServerSessions> = None;
         loop {
             let orders = self.current();
-            if delivered.as_ref() != Some(&orders.tenancy) {
-                self.insist("write its session file", || self.backend.deliver(&orders.tenancy))
+            if delivered.as_ref() != Some(&orders.sessions) {
+                self.insist("write its session file", || self.backend.deliver(&orders.sessions))
                     .await;
-                delivered = Some(orders.tenancy.clone());
+                delivered = Some(orders.sessions.clone());
             }
             if !orders.undelivered.is_empty() {
                 let turn = |snapshot: &Option<Arc<GameServerSnapshot>>| {
@@ -166,7 +166,8 @@ impl Runner {
                 let _ = shown.subscribe().wait_for(|it| turn(it) >= turn(&orders.snapshot)).await;
                 self.report(Observation::Delivered(orders.undelivered.clone())).await;
             }
-            self.until(|next| next.tenancy != orders.tenancy || !next.undelivered.is_empty()).await;
+            self.until(|next| next.sessions != orders.sessions || !next.undelivered.is_empty())
+                .await;
         }
     }
 

@@ -98,7 +98,7 @@ impl Runner {
         shown: &Shown,
     ) -> Result<Infallible, String> {
         if let Some(host) =
-            link.public_host.take().filter(|it| self.current().host.as_ref() != Some(it))
+            link.public_host.take().filter(|it| self.current().address.as_ref() != Some(it))
         {
             self.report(Observation::Located { host, rental: None }).await;
         }

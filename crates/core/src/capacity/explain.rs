@@ -32,7 +32,8 @@ fn explain_limit(state: &State, key: FleetKey, limit: ConditionKind) -> String {
     match limit {
         ConditionKind::PortsExhausted => {
             let range = fleet.spec.port_range;
-            let taken = state.node(fleet.node).set_aside.range(range.start..=range.end).next();
+            let mut hosts = state.hosts_of(fleet.site);
+            let taken = hosts.find_map(|host| host.set_aside.range(range.start..=range.end).next());
             let taken = taken.map(|(port, _)| format!("; ports such as {port} were bound by another program, and are set aside for a minute"));
             let sdk =
                 fleet.spec.sdk_port_range().map(|it| format!(" or in probe.sdkPortRange {it}"));
@@ -43,8 +44,15 @@ fn explain_limit(state: &State, key: FleetKey, limit: ConditionKind) -> String {
             )
         }
         ConditionKind::NodeFull => {
-            let node = &state.node(fleet.node).config;
-            format!("node {} is at --max-servers {}", node.name, node.max_servers.unwrap_or(0))
+            let site = &state.site(fleet.site).config;
+            match state.only_host(fleet.site).filter(|host| host.cordoned) {
+                Some(host) => format!("host {} is cordoned", host.name),
+                None => format!(
+                    "node {} is at --max-servers {}",
+                    site.name,
+                    site.max_servers.unwrap_or(0)
+                ),
+            }
         }
         _ => format!("it is at maxReplicas {}", fleet.spec.maximum()),
     }
@@ -78,7 +86,7 @@ fn explain_fleet(state: &State, key: FleetKey) -> String {
         .first()
         .filter(|_| unclaimed_launches(state, key) > 0);
     let cause = match (crashing(state, key), starting, room_to_grow(state, key, 1)) {
-        _ if !state.is_adopted(key) => match state.explain_silence(state.fleet(key).node) {
+        _ if !state.is_adopted(key) => match state.explain_silence(state.fleet(key).site) {
             Some((_, silence)) => silence,
             None => "its back end has not been reached since the node started".into(),
         },

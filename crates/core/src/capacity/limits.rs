@@ -6,7 +6,7 @@ use crate::state::State;
 /// How many more servers the fleet may have, counted up to `enough`; or why it may have none.
 pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, ConditionKind> {
     let fleet = state.fleet(key);
-    let (spec, usage) = (&fleet.spec, &state.index.nodes[&fleet.node]);
+    let (spec, usage) = (&fleet.spec, &state.index.sites[&fleet.site]);
     let servers = state.index.fleet(key).servers.len() as u32;
     let ports_each = spec.ports.len() as u32;
     let wanted_ports = enough.saturating_mul(ports_each);
@@ -18,13 +18,16 @@ pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, Co
     let by_sdk_ports = spec.sdk_port_range().map_or(u32::MAX, |range| {
         usage.ports.free_count(range, enough.saturating_mul(SDK_PORTS as u32)) / SDK_PORTS as u32
     });
-    let on_node = state.node(fleet.node).config.max_servers.unwrap_or(u32::MAX);
+    let on_site = match state.only_host(fleet.site) {
+        Some(host) if host.cordoned => 0,
+        _ => state.site(fleet.site).config.max_servers.unwrap_or(u32::MAX),
+    };
 
     let limits = [
         (spec.max_replicas.unwrap_or(u32::MAX).saturating_sub(servers), ConditionKind::AtMaximum),
         (by_sdk_ports.min(free_ports / ports_each), ConditionKind::PortsExhausted),
         (spec.maximum().saturating_sub(servers), ConditionKind::AtMaximum),
-        (on_node.saturating_sub(usage.servers), ConditionKind::NodeFull),
+        (on_site.saturating_sub(usage.servers.len() as u32), ConditionKind::NodeFull),
     ];
     limits.into_iter().try_fold(enough, |room, (left, limit)| match left {
         0 => Err(limit),

@@ -21,6 +21,11 @@ impl<C: Command> Command for Authorized<C> {
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let Authorized(authority, command) = self;
         admit(tx, &authority)?;
+        if let Authority::Lease(key) = authority
+            && !command.is_confined_to(tx.leases[&key].site, tx)
+        {
+            return Err(Refusal::Forbidden("a lease may act only on its own site".into()));
+        }
         tx.caller = authority.token().cloned();
         let reply = command.run(tx);
         tx.caller = None;

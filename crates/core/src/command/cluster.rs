@@ -5,30 +5,35 @@ use std::sync::Arc;
 
 use crate::command::{Command, Report};
 use crate::model::{
-    Claim, DrainCause, Draining, EventKind, FleetKey, FleetSpec, Launch, Launched, NodeKey,
-    Observation, Origin, Phase, Poll, Record, Refusal, Server, ServerKey, ServerSessions, Session,
-    SessionPlace, SessionStatus, Superseded,
+    Claim, DrainCause, Draining, EventKind, FleetKey, FleetSpec, Launch, Launched, Observation,
+    Origin, Phase, Poll, Record, Refusal, Server, ServerKey, ServerSessions, Session, SessionPlace,
+    SessionStatus, SiteKey, Superseded,
 };
-use crate::state::{Subject, Transaction};
+use crate::state::{State, Subject, Transaction};
 use crate::steps::fleets::{add_fleet, apply, delete_fleet};
+use crate::steps::hosts::locate_server;
 use crate::steps::servers::{add_server, drain_server};
 use crate::steps::sessions::new_session_on;
 use crate::steps::sites::clear_ports;
 
 /// Makes a GSDeployment's fleet match it.
 pub struct ApplyManaged {
-    pub cluster: NodeKey,
+    pub cluster: SiteKey,
     pub spec: FleetSpec,
 }
 
 impl Command for ApplyManaged {
     type Reply = Result<(), Refusal>;
 
+    fn is_confined_to(&self, site: SiteKey, _: &State) -> bool {
+        self.cluster == site
+    }
+
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let mut spec = self.spec;
         spec.validate()?;
         spec.build_id = Some(spec.build().into());
-        spec.region.get_or_insert_with(|| tx.node(self.cluster).config.region.clone());
+        spec.region.get_or_insert_with(|| tx.site(self.cluster).config.region.clone());
         if let Some(former) =
             tx.fleet_named(&spec.name).filter(|it| it.spec.uid() != spec.uid()).cloned()
         {
@@ -47,6 +52,10 @@ pub struct DeleteManaged {
 impl Command for DeleteManaged {
     type Reply = ();
 
+    fn is_confined_to(&self, site: SiteKey, state: &State) -> bool {
+        state.managed_fleets(&self.uid).all(|fleet| fleet.site == site)
+    }
+
     fn run(self, tx: &mut Transaction) {
         let fleets: Vec<_> = tx.managed_fleets(&self.uid).cloned().collect();
         fleets.iter().for_each(|fleet| delete_fleet(tx, fleet, self.force));
@@ -55,23 +64,27 @@ impl Command for DeleteManaged {
 
 /// Keeps fleets off the ports of GameServers that belong to none.
 pub struct ReservePorts {
-    pub cluster: NodeKey,
+    pub cluster: SiteKey,
     pub ports: BTreeSet<u16>,
 }
 
 impl Command for ReservePorts {
     type Reply = ();
 
+    fn is_confined_to(&self, site: SiteKey, _: &State) -> bool {
+        self.cluster == site
+    }
+
     fn run(self, tx: &mut Transaction) {
-        tx.edit_node(self.cluster, |cluster| cluster.reserved = self.ports);
+        tx.edit_site(self.cluster, |cluster| cluster.reserved = self.ports);
     }
 }
 
 /// Takes back a server that the store has no record of, with the sessions that were mirrored onto it.
 pub struct Recover {
-    pub cluster: NodeKey,
+    pub cluster: SiteKey,
     pub launch: Launch,
-    pub tenancy: ServerSessions,
+    pub sessions: ServerSessions,
     /// Where it was last known to be ready. `None` if it never was.
     pub host: Option<String>,
     /// One made just now. Without an answer the server is not free, and its fleet starts another.
@@ -81,8 +94,12 @@ pub struct Recover {
 impl Command for Recover {
     type Reply = ();
 
+    fn is_confined_to(&self, site: SiteKey, _: &State) -> bool {
+        self.cluster == site
+    }
+
     fn run(self, tx: &mut Transaction) {
-        let Recover { cluster, launch, tenancy, host, poll } = self;
+        let Recover { cluster, launch, sessions, host, poll } = self;
         let is_known = tx.servers_named(&launch.server_id).next().is_some();
         if is_known || !clear_ports(tx, cluster, &launch.ports, Server::was_seen) {
             return;
@@ -90,17 +107,19 @@ impl Command for Recover {
         let (fleet, revision) = revision_for(tx, cluster, launch.spec);
         let was_ready = host.is_some();
         let phase =
-            if tenancy.claims.is_empty() && !was_ready { Phase::Starting } else { Phase::Ready };
+            if sessions.claims.is_empty() && !was_ready { Phase::Starting } else { Phase::Ready };
         let launched =
-            Launched { revision, phase, host, ..Launched::new(tx.fleet(fleet), launch.ports) };
+            Launched { revision, phase, ..Launched::new(tx.fleet(fleet), None, launch.ports) };
         let key = add_server(tx, launch.server_id, None, Origin::Launched(launched.into()));
-        let message = format!("recovered from the cluster, with {} sessions", tenancy.claims.len());
+        host.into_iter().for_each(|address| locate_server(tx, key, address));
+        let message =
+            format!("recovered from the cluster, with {} sessions", sessions.claims.len());
         tx.event(Subject::Server(key), EventKind::ServerRecovered, message);
 
-        if tenancy.draining == Some(Draining::ByItself) {
+        if sessions.draining == Some(Draining::ByItself) {
             drain_server(tx, key, DrainCause::Admin, "it was draining before");
         }
-        tenancy.claims.into_iter().for_each(|claim| recover_session(tx, key, claim));
+        sessions.claims.into_iter().for_each(|claim| recover_session(tx, key, claim));
         if let Some(poll) = poll {
             Report { server: key, observation: Observation::Polled { poll, check: None } }.run(tx);
         }
@@ -108,7 +127,7 @@ impl Command for Recover {
 }
 
 /// The fleet and revision that a server with this spec runs, which are made if they are missing.
-fn revision_for(tx: &mut Transaction, cluster: NodeKey, spec: Arc<FleetSpec>) -> (FleetKey, u32) {
+fn revision_for(tx: &mut Transaction, cluster: SiteKey, spec: Arc<FleetSpec>) -> (FleetKey, u32) {
     let known = tx.managed_fleets(spec.uid().unwrap_or_default()).next().map(|fleet| fleet.key);
     let key = known.unwrap_or_else(|| add_fleet(tx, cluster, spec.clone(), Some(tx.now)));
     let fleet = tx.fleet(key).clone();

@@ -1,11 +1,11 @@
 //! An admin's commands: apply and delete fleets, and drain servers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::command::Command;
 use crate::model::text::quote_some;
 use crate::model::{
-    Applied, DrainCause, FleetSpec, Hosting, Invalid, NodeKey, Reason, ReasonCode, Refusal,
+    Applied, DrainCause, FleetSpec, Hosting, Invalid, Reason, ReasonCode, Refusal, SiteKey,
 };
 use crate::state::{State, Transaction};
 use crate::steps::fleets::{apply, delete_fleet};
@@ -18,7 +18,7 @@ const MAX_FLEETS: usize = 10_000;
 #[derive(Clone)]
 pub struct Apply {
     /// Where a fleet runs unless it says otherwise.
-    pub node: NodeKey,
+    pub node: SiteKey,
     pub fleets: Vec<FleetSpec>,
 }
 
@@ -47,11 +47,11 @@ impl Command for ApplyFiles {
             tx.settings.lease.is_some() && spec.node.as_ref().is_some_and(is_unknown)
         });
         let mut fleets = resolve_all(tx, Apply { node: reader, fleets })?;
-        fleets.retain(|(_, spec)| tx.node(reader).file_fleets.get(&spec.name) != Some(spec));
-        tx.edit_node(reader, |node| {
-            node.file_fleets
-                .extend(fleets.iter().map(|(_, spec)| (spec.name.clone(), spec.clone())));
-        });
+        let hashes: BTreeMap<_, _> =
+            fleets.iter().map(|(_, spec)| (spec.name.clone(), spec.hash())).collect();
+        let earlier = &tx.site(reader).node.file_hashes;
+        fleets.retain(|(_, spec)| earlier.get(&spec.name) != hashes.get(&spec.name));
+        tx.edit_site(reader, |site| site.node.file_hashes = hashes);
         fleets.into_iter().for_each(|(node, spec)| _ = apply(tx, node, spec));
         Ok(left_out)
     }
@@ -92,6 +92,10 @@ pub struct DrainServer {
 impl Command for DrainServer {
     type Reply = Result<(), Refusal>;
 
+    fn is_confined_to(&self, site: SiteKey, state: &State) -> bool {
+        state.servers_named(&self.server_id).all(|server| server.is_on(site))
+    }
+
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let keys: Vec<_> = tx.servers_named(&self.server_id).map(|server| server.key).collect();
         if keys.is_empty() {
@@ -110,7 +114,7 @@ impl Command for DrainServer {
     }
 }
 
-fn resolve_all(state: &State, apply: Apply) -> Result<Vec<(NodeKey, FleetSpec)>, Refusal> {
+fn resolve_all(state: &State, apply: Apply) -> Result<Vec<(SiteKey, FleetSpec)>, Refusal> {
     let new = apply.fleets.iter().filter(|spec| state.fleet_named(&spec.name).is_none()).count();
     if new > 0 && state.index.fleet_names.len() + new > MAX_FLEETS {
         return Err(Refusal::Invalid(format!("there can be at most {MAX_FLEETS} fleets")));
@@ -128,9 +132,9 @@ fn resolve_all(state: &State, apply: Apply) -> Result<Vec<(NodeKey, FleetSpec)>,
 /// Validates a spec, and fills in the defaults that depend on its node.
 fn resolve(
     state: &State,
-    default: NodeKey,
+    default: SiteKey,
     mut spec: FleetSpec,
-) -> Result<(NodeKey, FleetSpec), Invalid> {
+) -> Result<(SiteKey, FleetSpec), Invalid> {
     spec.validate_as_written()?;
     spec.build_id.get_or_insert_with(|| spec.name.clone());
     if let Some(Hosting { provider, .. }) = spec.hosting() {
@@ -143,7 +147,7 @@ fn resolve(
             provider.name(),
             &missing,
         )?;
-        let region = state.nodes.get(&default).map(|node| node.config.region.clone());
+        let region = state.sites.get(&default).map(|node| node.config.region.clone());
         spec.region = spec.region.or(region);
         return Ok((default, spec));
     }
@@ -153,7 +157,7 @@ fn resolve(
             let problem = format!("is required with PostgreSQL; known nodes: {known}");
             return Err(Invalid::new("node", problem));
         }
-        None => state.node(default),
+        None => state.site(default),
         Some(name) => state.node_named(name).ok_or_else(|| {
             let known = quote_some(state.node_names());
             Invalid::new("node", format!("{name:?} is unknown; known nodes: {known}"))
@@ -161,7 +165,11 @@ fn resolve(
     };
     let block = if spec.docker.is_some() { "docker" } else { "process" };
     let unreachable = "needs an address to give players: start the node with --public-address";
-    Invalid::unless(node.config.public_address.is_some(), block, unreachable)?;
+    Invalid::unless(
+        state.hosts_of(node.key).any(|host| host.address.is_some()),
+        block,
+        unreachable,
+    )?;
     spec.region.get_or_insert_with(|| node.config.region.clone());
     spec.node = Some(node.config.name.clone());
     Ok((node.key, spec))

@@ -150,7 +150,7 @@ fn registered_rank(state: &State, server: ServerKey) -> Option<(u32, u32)> {
     state
         .server(server)
         .registration()
-        .and(state.index.facts[&server].offer)
+        .and(state.index.entries[&server].offer)
         .map(|offer| offer.rank)
 }
 

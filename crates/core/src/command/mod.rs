@@ -1,31 +1,36 @@
 //! Everything that can be asked of the core, or reported to it.
 
+mod adoption;
 mod authority;
 mod cluster;
 mod fleets;
 mod groups;
+mod hosts;
 mod leases;
 mod matching;
-mod node;
+mod nodes;
 mod preview;
 mod registry;
 mod reports;
 mod sessions;
 mod tokens;
 
+pub use self::adoption::{Adopt, TakeIn};
 pub use self::authority::{Authorized, admit};
 pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts};
 pub use self::fleets::{Apply, ApplyFiles, DeleteFleet, DrainServer};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
+pub use self::hosts::Cordon;
 pub use self::leases::{Join, Renew, Resign};
 pub use self::matching::AllocateMatching;
-pub use self::node::{Adopt, StartNode, TakeIn, name_only_node};
+pub use self::nodes::{StartNode, StartRefusal};
 pub use self::preview::{Preview, preview};
 pub use self::registry::{Deregister, Flush, Register, take_heartbeat};
 pub use self::reports::Report;
 pub use self::sessions::{Accepted, Allocate, Deallocate, choose_namespace};
 pub use self::tokens::{CreateToken, RevokeToken};
 
+use crate::model::SiteKey;
 use crate::state::{State, Transaction};
 
 /// Run by the engine.
@@ -39,6 +44,11 @@ pub trait Command {
 
     /// Whether it must take effect before anything that has fallen due is acted on.
     fn precedes_deadlines(&self) -> bool {
+        false
+    }
+
+    /// Whether it bears on this site alone. A lease may give no other command.
+    fn is_confined_to(&self, _site: SiteKey, _state: &State) -> bool {
         false
     }
 

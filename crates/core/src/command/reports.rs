@@ -3,10 +3,11 @@
 use crate::command::Command;
 use crate::model::{
     FAILED_POLLS_UNTIL_UNREACHABLE, Observation, Phase, Poll, Reason, ReasonCode, Seconds,
-    ServerKey,
+    ServerKey, SiteKey,
 };
-use crate::state::Transaction;
+use crate::state::{State, Transaction};
 use crate::steps::backoff::fail_launch;
+use crate::steps::hosts::locate_server;
 use crate::steps::polls::{note_answer, note_exit, note_failed_stop, note_silence};
 use crate::steps::sdk::hear_sdk;
 use crate::steps::servers::{finish_server, stop_server};
@@ -22,6 +23,10 @@ pub struct Report {
 
 impl Command for Report {
     type Reply = ();
+
+    fn is_confined_to(&self, site: SiteKey, state: &State) -> bool {
+        state.find_server(self.server).is_none_or(|server| server.is_on(site))
+    }
 
     fn run(self, tx: &mut Transaction) {
         let key = self.server;
@@ -41,8 +46,10 @@ impl Command for Report {
                 fail_launch(tx, key, Reason::new(ReasonCode::LaunchFailed, why), permanent);
             }
             (Observation::PortTaken(port), Phase::Launching) => {
-                let (node, until) = (launched.node, tx.now + PORT_SET_ASIDE);
-                tx.edit_node(node, |node| _ = node.set_aside.insert(port, until));
+                if let Some(host) = tx.host_of(launched) {
+                    let until = tx.now + PORT_SET_ASIDE;
+                    tx.edit_host(host.key, |host| _ = host.set_aside.insert(port, until));
+                }
                 let text = format!("another program has bound port {port}, which is set aside");
                 stop_server(tx, key, Reason::new(ReasonCode::PortTaken, text));
             }
@@ -54,9 +61,8 @@ impl Command for Report {
             }
             (Observation::Sdk { report, check }, _) => hear_sdk(tx, key, report, check),
             (Observation::Located { host, rental }, _) => {
-                tx.edit_launched(key, |it| {
-                    (it.host, it.rental) = (Some(host), rental.map(Box::new))
-                });
+                locate_server(tx, key, host);
+                tx.edit_launched(key, |it| it.rental = rental.map(Box::new));
             }
             (Observation::Unknown(why), _) => {
                 (0..FAILED_POLLS_UNTIL_UNREACHABLE)

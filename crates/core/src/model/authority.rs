@@ -10,7 +10,7 @@ pub enum Authority {
     #[default]
     Open,
     Token(Arc<Token>),
-    /// What drives the servers of one machine or cluster.
+    /// What drives the servers of one site.
     Lease(LeaseKey),
 }
 

@@ -23,13 +23,14 @@ pub use self::page::{Page, Paging};
 pub use self::record::{
     Address, Applied, Backoff, Change, Condition, ConditionKind, Drain, DrainCause, EarlyExits,
     Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, Fleet, FleetKey, Group,
-    ID_ALPHABET, Launched, Lease, LeaseKey, Ledger, NO_METADATA, Node, NodeConfig, NodeKey,
-    NodeKind, Origin, Outcome, Phase, ProviderServer, Reason, ReasonCode, Record, RecordKey,
-    Registration, RegistrationDetails, Right, Role, Scheme, Server, ServerKey, Session, SessionKey,
-    SessionPlace, SessionState, SessionStatus, Silence, Superseded, Text, Token, TokenKey, WalkIns,
+    Host, HostKey, ID_ALPHABET, Launched, Lease, LeaseKey, Ledger, NO_METADATA, Node, Origin,
+    Outcome, Phase, ProviderServer, Reason, ReasonCode, Record, RecordKey, Registration,
+    RegistrationDetails, Right, Role, Scheme, Server, ServerKey, Session, SessionKey, SessionPlace,
+    SessionState, SessionStatus, Silence, Site, SiteConfig, SiteKey, SiteKind, Superseded, Text,
+    Token, TokenKey, WalkIns,
 };
 pub use self::refusal::Refusal;
-pub use self::settings::Settings;
+pub use self::settings::{NodeConfig, Settings};
 pub(crate) use self::spec::expand;
 pub use self::spec::{
     Amount, DEFAULT_PROVISION_TIMEOUT, DockerSpec, EdgegapSpec, FleetSpec, GameLiftSpec, Health,

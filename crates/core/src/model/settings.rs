@@ -1,4 +1,4 @@
-//! What is the same for the whole installation.
+//! What an installation, and each of its nodes, is started with.
 
 use crate::model::{Provider, Seconds};
 
@@ -28,4 +28,16 @@ impl Default for Settings {
             missing_providers: &[],
         }
     }
+}
+
+/// What a node is started with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeConfig {
+    pub name: String,
+    /// The random mark of its data directory.
+    pub home: String,
+    pub region: String,
+    pub public_address: Option<String>,
+    pub max_starting: u32,
+    pub max_servers: Option<u32>,
 }

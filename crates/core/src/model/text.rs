@@ -72,7 +72,7 @@ pub fn parse_host(host: &str) -> Result<String, String> {
     }
 }
 
-pub(crate) fn is_wildcard(host: &str) -> bool {
+pub fn is_wildcard(host: &str) -> bool {
     host.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
 }
 
@@ -82,7 +82,7 @@ pub fn url_host(host: &str) -> Cow<'_, str> {
 }
 
 /// The first few names, quoted so that stray spaces show.
-pub(crate) fn quote_some<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+pub fn quote_some<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
     let mut shown: Vec<_> =
         names.by_ref().take(MAX_NAMES_SHOWN).map(|name| format!("{name:?}")).collect();
     if names.next().is_some() {

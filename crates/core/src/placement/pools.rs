@@ -101,7 +101,7 @@ pub fn server_in(state: &State, key: FleetKey, request: PlacementRequest<'_>) ->
         fleet.revisions().filter(|(_, spec)| spec.serves(request.build, request.region));
     revisions.find_map(|(number, _)| {
         let server = shelves.get(&number)?.fitting(request.seats).next()?.server;
-        state.is_node_adopted(state.launched(server).node).then_some(server)
+        state.is_site_adopted(state.launched(server).site).then_some(server)
     })
 }
 

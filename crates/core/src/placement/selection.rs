@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::capacity::coming_slots;
 use crate::model::sdk::{Counter, List, SdkMetadata};
-use crate::model::{Fleet, FleetKey, Labels, NO_METADATA, ServerKey};
+use crate::model::{Fleet, FleetKey, HostKey, Labels, NO_METADATA, ServerKey};
 use crate::state::{Berth, Pool, State};
 
 #[derive(Clone, Debug, Default)]
@@ -177,8 +177,12 @@ fn select_launched(
             continue;
         }
         let berth = |host| Berth { allocated, outdated, host };
-        for (Berth { host, .. }, servers) in berths.range(berth(0)..=berth(u32::MAX)) {
-            let load = i64::from(state.index.host_loads.get(host).copied().unwrap_or(0));
+        for (Berth { host, .. }, servers) in
+            berths.range(berth(None)..=berth(Some(HostKey(u64::MAX))))
+        {
+            let load = i64::from(
+                host.and_then(|it| state.index.hosts.get(&it)).map_or(0, |it| it.allocated),
+            );
             let rank = match selection.is_distributed {
                 false => (-load, -(servers.len() as i64)),
                 true if is_ordered => (0, 0),
@@ -194,7 +198,7 @@ fn select_launched(
         let mut matches = equals.iter().flat_map(|(_, labels, servers)| {
             servers.iter().copied().filter(|key| {
                 selector.admits(labels, state.server(*key).metadata())
-                    && state.is_node_adopted(state.launched(*key).node)
+                    && state.is_site_adopted(state.launched(*key).site)
             })
         });
         let rank = |key: &ServerKey| {

@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{FleetKey, NodeKey, RecordKey};
+use crate::model::{FleetKey, RecordKey, SiteKey};
 use crate::state::{Due, PoolName, Timers};
 
 #[derive(Default)]
 pub struct Agenda {
     pub to_serve: BTreeSet<FleetKey>,
     pub to_route: BTreeSet<PoolName>,
-    pub to_launch_on: BTreeSet<NodeKey>,
+    pub to_launch_on: BTreeSet<SiteKey>,
     pub to_review: BTreeSet<FleetKey>,
-    /// Nodes where a server, a port or a launch slot came or went.
-    pub changed_nodes: BTreeSet<NodeKey>,
-    /// Fleets that want more servers than they have, and so care about their node's capacity.
-    pub wanting: BTreeMap<FleetKey, NodeKey>,
+    /// Sites where a server, a port or a launch slot came or went.
+    pub changed_sites: BTreeSet<SiteKey>,
+    /// Fleets that want more servers than they have, and so care about their site's capacity.
+    pub wanting: BTreeMap<FleetKey, SiteKey>,
     /// When each fleet next needs a look although nothing changed.
     pub reviews: Timers,
     pub review_due: BTreeMap<FleetKey, Due>,
@@ -30,8 +30,8 @@ impl Agenda {
         self.to_route.insert(pool);
     }
 
-    pub fn capacity_changed(&mut self, node: NodeKey) {
-        self.changed_nodes.insert(node);
+    pub fn capacity_changed(&mut self, site: SiteKey) {
+        self.changed_sites.insert(site);
     }
 
     pub fn forget(&mut self, fleet: FleetKey) {
@@ -43,7 +43,7 @@ impl Agenda {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.to_review.is_empty() && self.to_route.is_empty() && self.changed_nodes.is_empty()
+        self.to_review.is_empty() && self.to_route.is_empty() && self.changed_sites.is_empty()
     }
 
     pub fn review_at(&mut self, fleet: FleetKey, due: Due) {
@@ -51,7 +51,7 @@ impl Agenda {
         self.reviews.replace(RecordKey::Fleet(fleet), old, due);
     }
 
-    pub fn wanting_on(&self, node: NodeKey) -> impl Iterator<Item = FleetKey> {
-        self.wanting.iter().filter(move |(_, on)| **on == node).map(|(fleet, _)| *fleet)
+    pub fn wanting_on(&self, site: SiteKey) -> impl Iterator<Item = FleetKey> {
+        self.wanting.iter().filter(move |(_, on)| **on == site).map(|(fleet, _)| *fleet)
     }
 }

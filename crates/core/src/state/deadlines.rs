@@ -1,7 +1,7 @@
 //! When each record next needs something done.
 
 use crate::model::{
-    Deadline, DrainCause, Fleet, Launched, Moment, Node, Origin, Phase, Seconds, Server, Session,
+    Deadline, DrainCause, Fleet, Host, Launched, Moment, Origin, Phase, Seconds, Server, Session,
     SessionKey, SessionPlace, SessionStatus, Timestamp, Uptime,
 };
 use crate::state::State;
@@ -22,7 +22,7 @@ pub enum Alarm {
     RegistrationPurge,
 }
 
-impl Node {
+impl Host {
     pub(crate) fn deadlines(&self) -> impl Iterator<Item = Deadline> {
         self.set_aside.values().map(|until| Deadline::Wall(*until))
     }

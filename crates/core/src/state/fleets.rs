@@ -17,7 +17,7 @@ impl State {
 
     /// Whether its servers may be offered and planned.
     pub fn is_adopted(&self, fleet: FleetKey) -> bool {
-        self.is_node_adopted(self.fleet(fleet).node)
+        self.is_site_adopted(self.fleet(fleet).site)
     }
 
     /// The fleets of one GSDeployment, newest first. There is a second only if servers were

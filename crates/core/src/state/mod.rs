@@ -14,9 +14,9 @@ mod transaction;
 pub use self::agenda::Agenda;
 pub use self::deadlines::{Alarm, SILENCE_UNTIL_STOPPED};
 pub use self::index::{
-    Berth, Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, IndexEntry, Indexes,
-    NodeUsage, Occupancy, Offer, OfferSet, Pool, PoolName, PortPool, RegistrationState, SmallSet,
-    Table, Timers, Usage,
+    Berth, Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, HostUsage, IndexEntry,
+    Indexes, Occupancy, Offer, OfferSet, Pool, PoolName, PortPool, RegistrationState, SiteUsage,
+    SmallSet, Table, Timers, Usage,
 };
 pub use self::transaction::{Subject, Transaction};
 
@@ -24,8 +24,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::model::{
-    Fleet, FleetKey, Lease, LeaseKey, Ledger, Moment, Node, NodeKey, Record, Server, ServerKey,
-    Session, SessionKey, Settings, Text, Timestamp, Token, TokenKey,
+    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Ledger, Moment, Record, Server, ServerKey,
+    Session, SessionKey, Settings, Site, SiteKey, Text, Timestamp, Token, TokenKey,
 };
 
 #[derive(Default)]
@@ -35,7 +35,8 @@ pub struct State {
 
     pub ledger: Ledger,
     pub tokens: BTreeMap<TokenKey, Arc<Token>>,
-    pub nodes: BTreeMap<NodeKey, Arc<Node>>,
+    pub sites: BTreeMap<SiteKey, Arc<Site>>,
+    pub hosts: BTreeMap<HostKey, Arc<Host>>,
     pub leases: BTreeMap<LeaseKey, Lease>,
     pub fleets: BTreeMap<FleetKey, Arc<Fleet>>,
     pub servers: Table<ServerKey, Arc<Server>>,
@@ -57,7 +58,8 @@ impl State {
     pub fn records(&self) -> impl Iterator<Item = Record> {
         std::iter::once(Record::Ledger(self.ledger))
             .chain(self.tokens.values().cloned().map(Record::Token))
-            .chain(self.nodes.values().cloned().map(Record::Node))
+            .chain(self.sites.values().cloned().map(Record::Site))
+            .chain(self.hosts.values().cloned().map(Record::Host))
             .chain(self.leases.values().copied().map(Record::Lease))
             .chain(self.fleets.values().cloned().map(Record::Fleet))
             .chain(self.servers.values().cloned().map(Record::Server))

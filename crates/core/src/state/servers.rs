@@ -55,11 +55,9 @@ impl State {
                     None => (spec.name_ports(&launched.ports), spec.game_port_index()),
                 };
                 Address {
-                    host: launched
-                        .host
-                        .as_ref()
-                        .or(self.node(launched.node).config.public_address.as_ref())
-                        .cloned()
+                    host: self
+                        .host_of(launched)
+                        .and_then(|it| it.address.clone())
                         .unwrap_or_default(),
                     // Zero until a provider has chosen.
                     port: ports.get(game).map_or(0, |it| it.port),

@@ -1,71 +1,89 @@
-//! Questions about the places where servers run, and who drives them.
+//! Questions about sites, their hosts, and who drives them.
 
 use std::sync::Arc;
 
-use crate::model::{FleetSpec, Lease, Node, NodeKey, NodeKind, ServerKey, Timestamp};
+use crate::model::{
+    FleetSpec, Host, Launched, Lease, ServerKey, Site, SiteKey, SiteKind, Timestamp,
+};
 use crate::state::State;
 
 impl State {
-    pub fn node(&self, key: NodeKey) -> &Arc<Node> {
-        &self.nodes[&key]
+    pub fn site(&self, key: SiteKey) -> &Arc<Site> {
+        &self.sites[&key]
     }
 
-    pub fn node_named(&self, name: &str) -> Option<&Arc<Node>> {
-        self.nodes.values().find(|node| node.is_machine() && node.config.name == name)
+    pub fn site_named(&self, kind: SiteKind, name: &str) -> Option<&Arc<Site>> {
+        self.sites.values().find(|site| site.config.kind == kind && site.config.name == name)
+    }
+
+    /// A node is known by its own machine.
+    pub fn node_named(&self, name: &str) -> Option<&Arc<Site>> {
+        self.site_named(SiteKind::Machine, name)
     }
 
     pub fn node_names(&self) -> impl Iterator<Item = &str> {
-        self.nodes.values().filter(|node| node.is_machine()).map(|node| node.config.name.as_str())
+        self.sites.values().filter(|site| site.is_machine()).map(|site| site.config.name.as_str())
     }
 
-    /// The record of the cluster, or of a provider.
-    pub fn site(&self, kind: NodeKind) -> Option<NodeKey> {
-        self.nodes.values().find(|node| node.kind == kind).map(|node| node.key)
+    pub fn hosts_of(&self, site: SiteKey) -> impl Iterator<Item = &Arc<Host>> {
+        self.index.sites[&site].hosts.values().map(|key| &self.hosts[key])
     }
 
-    pub fn lease_on(&self, node: NodeKey) -> Option<&Lease> {
-        self.index.leases.get(&node).map(|key| &self.leases[key])
+    pub fn host_named(&self, site: SiteKey, name: &str) -> Option<&Arc<Host>> {
+        self.index.sites.get(&site)?.hosts.get(name).map(|key| &self.hosts[key])
+    }
+
+    pub fn host_of(&self, launched: &Launched) -> Option<&Arc<Host>> {
+        self.host_named(launched.site, launched.host.as_ref()?)
+    }
+
+    /// The host of every server of this site, unless its back ends pick one for each.
+    pub fn only_host(&self, site: SiteKey) -> Option<&Arc<Host>> {
+        self.hosts_of(site).next().filter(|_| self.site(site).is_machine())
+    }
+
+    pub fn lease_on(&self, site: SiteKey) -> Option<&Lease> {
+        self.index.leases.get(&site).map(|key| &self.leases[key])
     }
 
     pub fn lease_named(&self, name: &str) -> Option<Lease> {
         self.lease_on(self.node_named(name)?.key).copied()
     }
 
-    pub fn leases_held_by(&self, holder: NodeKey) -> Vec<Lease> {
+    pub fn leases_held_by(&self, holder: SiteKey) -> Vec<Lease> {
         self.leases.values().filter(|lease| lease.holder == holder).copied().collect()
     }
 
-    pub fn is_node_adopted(&self, node: NodeKey) -> bool {
-        self.lease_on(node).is_some_and(|lease| lease.adopted)
+    pub fn is_site_adopted(&self, site: SiteKey) -> bool {
+        self.lease_on(site).is_some_and(|lease| lease.adopted)
     }
 
-    /// The machines and clusters whose servers are not this node's to clean up after.
-    pub fn nodes_not_driven_by(&self, holder: NodeKey) -> Vec<NodeKey> {
-        let is_foreign = |node: &&std::sync::Arc<Node>| match self.lease_on(node.key) {
+    /// The sites whose servers are not this node's to clean up after.
+    pub fn sites_not_driven_by(&self, holder: SiteKey) -> Vec<SiteKey> {
+        let is_foreign = |site: &&Arc<Site>| match self.lease_on(site.key) {
             Some(lease) => lease.holder != holder,
-            None => node.key != holder && node.is_machine(),
+            None => site.key != holder && site.is_machine(),
         };
-        self.nodes.values().filter(is_foreign).map(|node| node.key).collect()
+        self.sites.values().filter(is_foreign).map(|site| site.key).collect()
     }
 
-    /// Why nothing is known of this node's servers, if that is so.
-    pub fn explain_silence(&self, node: NodeKey) -> Option<(Timestamp, String)> {
-        let node = self.node(node);
-        let message = match node.is_machine() {
-            true => format!("{} is silent", node.title()),
-            false => format!("no node drives {}", node.title()),
+    /// Why nothing is known of this site's servers, if that is so.
+    pub fn explain_silence(&self, site: SiteKey) -> Option<(Timestamp, String)> {
+        let site = self.site(site);
+        let message = match site.is_machine() {
+            true => format!("{} is silent", site.title()),
+            false => format!("no node drives {}", site.title()),
         };
-        Some((node.silent_since?, message))
+        Some((site.silent_since?, message))
     }
 
-    pub fn servers_on(&self, node: NodeKey) -> Vec<ServerKey> {
-        let fleets = self.index.fleets.values().flat_map(|fleet| &fleet.servers);
-        fleets.copied().filter(|key| self.launched(*key).node == node).collect()
+    pub fn servers_on(&self, site: SiteKey) -> Vec<ServerKey> {
+        self.index.sites.get(&site).into_iter().flat_map(|it| &it.servers).copied().collect()
     }
 
-    /// Every definition that this node's fleets have, or that its servers still run.
-    pub fn specs_on(&self, node: NodeKey) -> Vec<std::sync::Arc<FleetSpec>> {
-        let fleets = self.fleets.values().filter(|it| it.node == node || !it.outdated.is_empty());
+    /// Every definition that this site's fleets have, or that its servers still run.
+    pub fn specs_on(&self, site: SiteKey) -> Vec<Arc<FleetSpec>> {
+        let fleets = self.fleets.values().filter(|it| it.site == site || !it.outdated.is_empty());
         fleets.flat_map(|fleet| fleet.revisions().map(|(_, spec)| spec.clone())).collect()
     }
 }

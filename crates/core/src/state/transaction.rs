@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use crate::model::sdk::SdkState;
 use crate::model::{
-    Change, Event, EventKind, Fleet, FleetKey, ID_ALPHABET, Launched, Ledger, Moment, Node,
-    NodeKey, Origin, Record, RecordKey, Registration, Role, Seconds, Server, ServerKey, Session,
-    SessionKey, SessionPlace, Settings, Text, Timestamp, Token,
+    Change, Event, EventKind, Fleet, FleetKey, Host, HostKey, ID_ALPHABET, Launched, Ledger,
+    Moment, Origin, Record, RecordKey, Registration, Role, Seconds, Server, ServerKey, Session,
+    SessionKey, SessionPlace, Settings, Site, SiteKey, Text, Timestamp, Token,
 };
 use crate::state::{Agenda, State};
 
@@ -69,9 +69,15 @@ impl Transaction {
         self.journal.entry(key).or_insert(JournalEntry { before, after: None }).after = after;
     }
 
-    pub(crate) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
-        if let Some(node) = edited(self.node(key), edit) {
-            self.write(Record::Node(node));
+    pub(crate) fn edit_site(&mut self, key: SiteKey, edit: impl FnOnce(&mut Site)) {
+        if let Some(site) = edited(self.site(key), edit) {
+            self.write(Record::Site(site));
+        }
+    }
+
+    pub(crate) fn edit_host(&mut self, key: HostKey, edit: impl FnOnce(&mut Host)) {
+        if let Some(host) = edited(&self.hosts[&key], edit) {
+            self.write(Record::Host(host));
         }
     }
 

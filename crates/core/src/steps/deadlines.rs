@@ -32,8 +32,8 @@ pub fn act_on_deadlines(tx: &mut Transaction) {
     {
         let now = tx.now;
         match owner {
-            RecordKey::Node(key) => {
-                tx.edit_node(key, |node| node.set_aside.retain(|_, until| *until > now));
+            RecordKey::Host(key) => {
+                tx.edit_host(key, |host| host.set_aside.retain(|_, until| *until > now));
             }
             RecordKey::Fleet(key) => tx.edit_fleet(key, |fleet| {
                 fleet.expected_groups.retain(|_, group| group.until > now);
@@ -41,8 +41,10 @@ pub fn act_on_deadlines(tx: &mut Transaction) {
             }),
             RecordKey::Server(key) => ring_server(tx, key),
             RecordKey::Session(key) => ring_session(tx, key),
-            RecordKey::Lease(key) => fall_silent(tx, tx.leases[&key].node, "has gone silent"),
-            RecordKey::Ledger | RecordKey::Token(_) => unreachable!("these have no deadline"),
+            RecordKey::Lease(key) => fall_silent(tx, tx.leases[&key].site, "has gone silent"),
+            RecordKey::Ledger | RecordKey::Token(_) | RecordKey::Site(_) => {
+                unreachable!("these have no deadline")
+            }
         }
     }
 }

@@ -4,30 +4,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::model::{
-    Applied, EventKind, Fleet, FleetKey, FleetSpec, Hosting, NodeConfig, NodeKey, NodeKind,
-    Outcome, Reason, ReasonCode, Record, Superseded, Timestamp,
+    Applied, EventKind, Fleet, FleetKey, FleetSpec, Hosting, Outcome, Reason, ReasonCode, Record,
+    SiteConfig, SiteKey, SiteKind, Superseded, Timestamp,
 };
 use crate::state::{Subject, Transaction};
 use crate::steps::queues::{fail_unserved, withdraw_promises};
 use crate::steps::servers::force_stop;
-use crate::steps::sites::enrol_node;
+use crate::steps::sites::enrol_site;
 
-/// A hosted fleet goes to its provider, and not to `node`.
-pub fn apply(tx: &mut Transaction, node: NodeKey, spec: FleetSpec) -> Applied {
-    let node = spec.hosting().map_or(node, |Hosting { provider, .. }| {
-        let kind = NodeKind::Provider(provider);
-        enrol_node(tx, tx.site(kind), NodeConfig::unlimited(provider.name(), ""), kind)
+/// A hosted fleet goes to its provider, and not to `site`.
+pub fn apply(tx: &mut Transaction, site: SiteKey, spec: FleetSpec) -> Applied {
+    let site = spec.hosting().map_or(site, |Hosting { provider, .. }| {
+        enrol_site(tx, SiteConfig::unlimited(SiteKind::Provider, provider.name()))
     });
     let name = spec.name.clone();
     let outcome = match tx.fleet_named(&name).cloned() {
         None => {
-            let key = add_fleet(tx, node, Arc::new(spec), None);
+            let key = add_fleet(tx, site, Arc::new(spec), None);
             tx.event(Subject::Fleet(key), EventKind::FleetApplied, "created");
             Outcome::Created
         }
         Some(old) if *old.spec == spec => Outcome::Unchanged,
         Some(old) => {
-            update_fleet(tx, &old, node, spec);
+            update_fleet(tx, &old, site, spec);
             Outcome::Updated
         }
     };
@@ -36,14 +35,14 @@ pub fn apply(tx: &mut Transaction, node: NodeKey, spec: FleetSpec) -> Applied {
 
 pub fn add_fleet(
     tx: &mut Transaction,
-    node: NodeKey,
+    site: SiteKey,
     spec: Arc<FleetSpec>,
     deleted_at: Option<Timestamp>,
 ) -> FleetKey {
     let key = FleetKey(tx.next_key());
     tx.write(Record::Fleet(Arc::new(Fleet {
         key,
-        node,
+        site,
         spec,
         generation: 1,
         revision: 1,
@@ -59,7 +58,7 @@ pub fn add_fleet(
     key
 }
 
-fn update_fleet(tx: &mut Transaction, old: &Fleet, node: NodeKey, spec: FleetSpec) {
+fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, spec: FleetSpec) {
     if !old.spec.serves(spec.build(), spec.region()) {
         withdraw_promises(tx, old.key, "its fleet now runs another build or region");
     }
@@ -79,7 +78,7 @@ fn update_fleet(tx: &mut Transaction, old: &Fleet, node: NodeKey, spec: FleetSpe
             fleet.outdated.insert(old.revision, Superseded { spec: old.spec.clone(), at: now });
             fleet.outdated.remove(&revision);
         }
-        (fleet.node, fleet.spec) = (node, Arc::new(spec));
+        (fleet.site, fleet.spec) = (site, Arc::new(spec));
         (fleet.generation, fleet.revision) = (generation, revision);
         (fleet.backoff, fleet.early_exits, fleet.made_room) = (None, None, false);
         fleet.expected_groups.clear();

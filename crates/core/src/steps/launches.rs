@@ -2,22 +2,22 @@
 
 use crate::capacity::{Need, may_launch, servers_for_waiting, starved_from, turn, unmet_need};
 use crate::model::{
-    EventKind, FleetKey, Launched, NodeKey, Origin, Reason, ReasonCode, SDK_PORTS, ServerKey,
-    SessionPlace,
+    EventKind, FleetKey, Launched, Origin, Reason, ReasonCode, SDK_PORTS, ServerKey, SessionPlace,
+    SiteKey,
 };
 use crate::state::{Subject, Transaction};
 use crate::steps::backoff::set_passed_over;
 use crate::steps::servers::{add_server, stop_server};
 
-/// Launching changes the node's capacity, which brings the planner back here for the next.
-pub fn launch_one(tx: &mut Transaction, node_key: NodeKey) {
-    if !tx.is_node_adopted(node_key) {
+/// Launching changes the site's capacity, which brings the planner back here for the next.
+pub fn launch_one(tx: &mut Transaction, site_key: SiteKey) {
+    if !tx.is_site_adopted(site_key) {
         return;
     }
-    if tx.index.nodes[&node_key].starting >= tx.node(node_key).config.max_starting {
-        return free_a_launch_slot(tx, node_key);
+    if tx.index.sites[&site_key].starting >= tx.site(site_key).config.max_starting {
+        return free_a_launch_slot(tx, site_key);
     }
-    let ready_to_launch = tx.agenda.wanting_on(node_key).filter(|key| may_launch(tx, *key));
+    let ready_to_launch = tx.agenda.wanting_on(site_key).filter(|key| may_launch(tx, *key));
     let candidates = ready_to_launch.filter_map(|key| Some((key, unmet_need(tx, key)?)));
     if let Some((key, need)) = candidates.min_by_key(|(key, _)| turn(tx, *key)) {
         launch(tx, key, need);
@@ -25,13 +25,13 @@ pub fn launch_one(tx: &mut Transaction, node_key: NodeKey) {
 }
 
 /// Otherwise one fleet whose spare servers hang would keep every other fleet's sessions waiting.
-fn free_a_launch_slot(tx: &mut Transaction, node: NodeKey) {
+fn free_a_launch_slot(tx: &mut Transaction, site: SiteKey) {
     let is_starved =
         |key| starved_from(tx, key).is_some_and(|at| at <= tx.now) && may_launch(tx, key);
-    if !tx.agenda.wanting_on(node).any(is_starved) {
+    if !tx.agenda.wanting_on(site).any(is_starved) {
         return;
     }
-    let spare = tx.fleets.values().filter(|fleet| fleet.node == node).filter_map(|fleet| {
+    let spare = tx.fleets.values().filter(|fleet| fleet.site == site).filter_map(|fleet| {
         let starting = &tx.index.fleet(fleet.key).current.starting;
         starting.last().filter(|_| starting.len() as i64 > servers_for_waiting(tx, fleet.key))
     });
@@ -43,7 +43,7 @@ fn free_a_launch_slot(tx: &mut Transaction, node: NodeKey) {
 
 fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
     let fleet = tx.fleet(fleet_key).clone();
-    let pool = &tx.index.nodes[&fleet.node].ports;
+    let pool = &tx.index.sites[&fleet.site].ports;
     let for_sdk =
         || fleet.spec.sdk_port_range().into_iter().flat_map(|it| pool.free(it).take(SDK_PORTS));
     // A provider has room only for the random part of an id, so the rest must be its name.
@@ -58,7 +58,8 @@ fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
         ),
     };
     let id = tx.fresh_id(prefix, '-');
-    let key = add_server(tx, id, None, Origin::Launched(Launched::new(&fleet, ports).into()));
+    let host = tx.only_host(fleet.site).map(|host| host.name.clone());
+    let key = add_server(tx, id, None, Origin::Launched(Launched::new(&fleet, host, ports).into()));
     if fleet.spec.is_hosted() {
         bind_to_first_waiting(tx, fleet_key, key);
     }

@@ -4,6 +4,7 @@ pub mod assignments;
 pub mod backoff;
 pub mod deadlines;
 pub mod fleets;
+pub mod hosts;
 pub mod launches;
 pub mod plan;
 pub mod polls;

@@ -25,8 +25,8 @@ pub fn settle(tx: &mut Transaction) {
 pub fn plan(tx: &mut Transaction) {
     loop {
         place_waiting(tx);
-        if let Some(node) = tx.agenda().to_launch_on.pop_first() {
-            launch_one(tx, node);
+        if let Some(site) = tx.agenda().to_launch_on.pop_first() {
+            launch_one(tx, site);
         } else if let Some(fleet) = tx.agenda().to_review.pop_first() {
             review(tx, fleet);
         } else {
@@ -37,8 +37,8 @@ pub fn plan(tx: &mut Transaction) {
 
 pub fn place_waiting(tx: &mut Transaction) {
     loop {
-        if let Some(node) = tx.agenda().changed_nodes.pop_first() {
-            let wanting: Vec<_> = tx.agenda.wanting_on(node).collect();
+        if let Some(site) = tx.agenda().changed_sites.pop_first() {
+            let wanting: Vec<_> = tx.agenda.wanting_on(site).collect();
             wanting.into_iter().for_each(|fleet| tx.agenda().look_at(fleet));
         } else if let Some(fleet) = tx.agenda().to_serve.pop_first() {
             serve(tx, fleet);
@@ -52,15 +52,15 @@ pub fn place_waiting(tx: &mut Transaction) {
 
 fn serve(tx: &mut Transaction, key: FleetKey) {
     serve_promises(tx, key);
-    let node = tx.fleet(key).node;
+    let site = tx.fleet(key).site;
     if wants_more(tx, key) {
-        tx.agenda().wanting.insert(key, node);
-        tx.agenda().to_launch_on.insert(node);
+        tx.agenda().wanting.insert(key, site);
+        tx.agenda().to_launch_on.insert(site);
     } else {
         tx.agenda().wanting.remove(&key);
         // A launch of its own may have become a spare one, whose turn another fleet needs.
         if !tx.index.fleet(key).current.starting.is_empty() {
-            tx.agenda().to_launch_on.insert(node);
+            tx.agenda().to_launch_on.insert(site);
         }
     }
 }

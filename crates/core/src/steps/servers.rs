@@ -5,6 +5,7 @@ use crate::model::{
     SessionStatus, Text,
 };
 use crate::state::{Subject, Transaction};
+use crate::steps::hosts::forget_if_unused;
 use crate::steps::queues::fail_unserved;
 use crate::steps::sessions::{finish_session, note_end, release, requeue};
 
@@ -65,7 +66,7 @@ pub fn force_stop(tx: &mut Transaction, server: ServerKey, reason: Reason) {
     let launched = tx.launched(server);
     let is_swept = tx.is_hosted(server) || tx.spec_of(launched).docker.is_some();
     let is_stuck = is_swept && launched.stop_error.is_some();
-    if is_stuck || tx.node(launched.node).silent_since.is_some() {
+    if is_stuck || tx.site(launched.site).silent_since.is_some() {
         finish_server(tx, server, None);
     }
 }
@@ -86,10 +87,11 @@ pub fn finish_server(tx: &mut Transaction, key: ServerKey, exit: Option<Exit>) {
         });
         finish_session(tx, session, None);
     }
-    let now = tx.now;
+    let (now, host) = (tx.now, tx.host_of(tx.launched(key)).cloned());
     tx.edit_launched(key, |launched| {
         launched.phase = Phase::Gone;
         launched.gone_at = Some(now);
         launched.ending.iter_mut().for_each(|reason| reason.exit_code = exit_code);
     });
+    host.iter().for_each(|host| forget_if_unused(tx, host));
 }

@@ -1,41 +1,42 @@
-//! Who drives the servers of each machine and cluster, and what happens when nobody does.
+//! Who drives the servers of each site, and what happens when nobody does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::model::{
-    DrainCause, EventKind, Lease, LeaseKey, Node, NodeConfig, NodeKey, NodeKind, Reason,
-    ReasonCode, Record, RecordKey, Server, ServerKey, SessionPlace,
+    DrainCause, EventKind, Lease, LeaseKey, Node, Reason, ReasonCode, Record, RecordKey, Server,
+    ServerKey, SessionPlace, Site, SiteConfig, SiteKey,
 };
 use crate::state::{Subject, Transaction};
 use crate::steps::queues::{fail_unserved, withdraw_promises};
 use crate::steps::servers::{drain_server, finish_server, stop_server};
 use crate::steps::sessions::requeue;
 
-/// Makes or updates a node's record.
-pub fn enrol_node(
-    tx: &mut Transaction,
-    known: Option<NodeKey>,
-    config: NodeConfig,
-    kind: NodeKind,
-) -> NodeKey {
-    if let Some(key) = known {
-        tx.edit_node(key, |node| node.config = config);
+/// Makes or updates a site's record.
+pub fn enrol_site(tx: &mut Transaction, config: SiteConfig) -> SiteKey {
+    if let Some(key) = tx.site_named(config.kind, &config.name).map(|site| site.key) {
+        tx.edit_site(key, |site| site.config = config);
         return key;
     }
-    let key = NodeKey(tx.next_key());
-    let (set_aside, reserved, file_fleets) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
-    let node = Node { key, config, kind, silent_since: None, set_aside, reserved, file_fleets };
-    tx.write(Record::Node(node.into()));
+    let (key, reserved) = (SiteKey(tx.next_key()), BTreeSet::new());
+    let site = Site { key, config, silent_since: None, reserved, node: Node::default() };
+    tx.write(Record::Site(site.into()));
     key
 }
 
+/// For one that has no lease, fleet or server left.
+pub fn erase_site(tx: &mut Transaction, site: SiteKey) {
+    let hosts: Vec<_> = tx.hosts_of(site).map(|host| host.key).collect();
+    hosts.into_iter().for_each(|host| tx.erase(RecordKey::Host(host)));
+    tx.erase(RecordKey::Site(site));
+}
+
 /// Whatever still acts under an earlier lease is refused from here on.
-pub fn grant_lease(tx: &mut Transaction, node: NodeKey, holder: NodeKey) -> Lease {
-    drop_lease(tx, node);
-    if tx.node(node).silent_since.is_some() {
-        tx.edit_node(node, |node| node.silent_since = None);
-        let (driver, driven) = (tx.node(holder).title(), tx.node(node).title());
-        let message = if node == holder {
+pub fn grant_lease(tx: &mut Transaction, site: SiteKey, holder: SiteKey) -> Lease {
+    drop_lease(tx, site);
+    if tx.site(site).silent_since.is_some() {
+        tx.edit_site(site, |site| site.silent_since = None);
+        let (driver, driven) = (tx.site(holder).title(), tx.site(site).title());
+        let message = if site == holder {
             format!("{driver} is back")
         } else {
             format!("{driver} drives {driven}")
@@ -43,33 +44,33 @@ pub fn grant_lease(tx: &mut Transaction, node: NodeKey, holder: NodeKey) -> Leas
         tx.event(Subject::Installation, EventKind::NodeReturned, message);
     }
     let key = LeaseKey(tx.next_key());
-    let lease = Lease { key, node, holder, renewed: tx.moment(), adopted: false };
+    let lease = Lease { key, site, holder, renewed: tx.moment(), adopted: false };
     tx.write(Record::Lease(lease));
     lease
 }
 
-pub fn drop_lease(tx: &mut Transaction, node: NodeKey) {
-    if let Some(lease) = tx.lease_on(node) {
+pub fn drop_lease(tx: &mut Transaction, site: SiteKey) {
+    if let Some(lease) = tx.lease_on(site) {
         tx.erase(RecordKey::Lease(lease.key));
     }
 }
 
 /// Its matches stand: nothing is known of them. Whoever has not been given a server there yet
 /// looks elsewhere.
-pub fn fall_silent(tx: &mut Transaction, node: NodeKey, how: &str) {
-    let holder = tx.lease_on(node).map_or(node, |lease| lease.holder);
-    let (driver, driven) = (tx.node(holder).title(), tx.node(node).title());
+pub fn fall_silent(tx: &mut Transaction, site: SiteKey, how: &str) {
+    let holder = tx.lease_on(site).map_or(site, |lease| lease.holder);
+    let (driver, driven) = (tx.site(holder).title(), tx.site(site).title());
     let message = format!("{driver} {how}, so nothing on {driven} is offered");
     tx.event(Subject::Installation, EventKind::NodeSilent, message);
-    drop_lease(tx, node);
+    drop_lease(tx, site);
     let now = tx.now;
-    tx.edit_node(node, |node| node.silent_since = Some(now));
+    tx.edit_site(site, |site| site.silent_since = Some(now));
 
-    let fleets = tx.fleets.values().filter(|fleet| fleet.node == node);
+    let fleets = tx.fleets.values().filter(|fleet| fleet.site == site);
     for fleet in fleets.map(|fleet| fleet.key).collect::<Vec<_>>() {
         withdraw_promises(tx, fleet, "its fleet's node is silent");
     }
-    for server in tx.servers_on(node) {
+    for server in tx.servers_on(site) {
         let ending = tx.launched(server).ending.as_ref();
         if ending.is_some_and(|reason| reason.code == ReasonCode::Forced) {
             finish_server(tx, server, None);
@@ -96,14 +97,14 @@ fn unseat_pending(tx: &mut Transaction, server: ServerKey) {
 /// so this fails if one of them runs too; the next start looks again.
 pub fn clear_ports(
     tx: &mut Transaction,
-    node: NodeKey,
+    site: SiteKey,
     ports: &[u16],
     runs: impl Fn(&Server) -> bool,
 ) -> bool {
     let shares_port =
         |key: &ServerKey| tx.launched(*key).ports.iter().any(|port| ports.contains(port));
-    let contested = ports.iter().any(|port| tx.index.nodes[&node].ports.is_held(*port));
-    let suspects = if contested { tx.servers_on(node) } else { Vec::new() };
+    let contested = ports.iter().any(|port| tx.index.sites[&site].ports.is_held(*port));
+    let suspects = if contested { tx.servers_on(site) } else { Vec::new() };
     let rivals: Vec<_> = suspects.into_iter().filter(shares_port).collect();
     if rivals.iter().any(|key| runs(tx.server(*key))) {
         return false;

@@ -152,7 +152,10 @@ fn priorities_order_servers_by_the_room_that_is_left() {
 #[test]
 fn packed_fills_a_host_and_distributed_takes_turns() {
     for (is_distributed, expected) in [(false, 2), (true, 1)] {
-        let (mut yard, games) = Harness::with_games(json!({"minReplicas": 4}));
+        let (mut yard, cluster) = joined();
+        let spec = managed("live", "1", fleet(json!({"minReplicas": 4})));
+        yard.run(ApplyManaged { cluster, spec }).unwrap();
+        let games = yard.ready_all();
         for (game, host) in games.iter().zip(["a", "b", "a", "b"]) {
             yard.report(*game, Observation::Located { host: host.into(), rental: None });
         }

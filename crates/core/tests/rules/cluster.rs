@@ -2,19 +2,6 @@
 
 use super::prelude::*;
 
-fn joined() -> (Harness, NodeKey) {
-    let mut yard = Harness::new();
-    let cluster = yard.join_cluster(yard.node).unwrap().node;
-    yard.run(Adopt { node: cluster, running: Vec::new() });
-    (yard, cluster)
-}
-
-fn managed(namespace: &str, uid: &str, fields: Value) -> FleetSpec {
-    let source = json!({"namespace": namespace, "uid": uid, "pod": "{}"});
-    let base = json!({"name": format!("{namespace}/arena"), "process": null, "kubernetes": source});
-    spec(merged(base, fields))
-}
-
 fn within(namespace: &str, id: &str) -> Allocate {
     Allocate { namespace: Some(namespace.into()), ..request(id) }
 }
@@ -77,6 +64,6 @@ fn a_restart_offers_no_pod_until_the_cluster_is_adopted() {
     yard.restart_and_adopt(span(1.0));
     assert_eq!(yard.allocate("a"), Requested);
     yard.join_cluster(yard.node).unwrap();
-    yard.run(Adopt { node: cluster, running: Vec::new() });
+    yard.run(Adopt { site: cluster, running: Vec::new() });
     assert_eq!(yard.status("a"), Active);
 }

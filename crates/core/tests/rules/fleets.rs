@@ -40,6 +40,18 @@ fn a_fleet_from_a_start_file_is_applied_only_when_the_file_changed() {
 }
 
 #[test]
+fn nothing_is_kept_of_a_deleted_fleet_that_came_from_a_start_file() {
+    let mut yard = Harness::new();
+    let fleets = vec![spec(json!({"env": {"KEY": "hunter2"}}))];
+    yard.run(ApplyFiles(Apply { node: yard.node, fleets })).unwrap();
+    yard.apply(json!({}));
+    yard.delete("arena", false);
+    assert!(!json!(yard.stored_live()).to_string().contains("hunter2"));
+    yard.run(ApplyFiles(Apply { node: yard.node, fleets: Vec::new() })).unwrap();
+    assert!(!json!(yard.stored_live()).to_string().contains("arena"));
+}
+
+#[test]
 fn a_dry_run_says_what_would_start_drain_and_stop() {
     use Outcome::*;
     let fields = json!({"minReplicas": 3});
@@ -74,7 +86,7 @@ fn a_drained_server_is_replaced_and_finishes_its_match() {
     yard.allocate("a");
     let server = yard.server_of("a");
     yard.drain(server, false);
-    assert!(yard.orders[&server].tenancy.draining.is_some());
+    assert!(yard.orders[&server].sessions.draining.is_some());
     assert_eq!(yard.allocate("b"), Provisioning);
     yard.obey();
     yard.advance(10_000.0);

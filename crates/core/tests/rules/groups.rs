@@ -238,7 +238,7 @@ fn expiry_drains_an_owned_server_and_leaves_its_players_alone() {
     yard.advance(3700.0);
     yard.obey();
     assert_eq!(yard.status(&land), Deallocated);
-    assert!(yard.ready().contains(&server) && yard.orders[&server].tenancy.draining.is_some());
+    assert!(yard.ready().contains(&server) && yard.orders[&server].sessions.draining.is_some());
     yard.count(server, 0);
     yard.obey();
     assert!(!yard.orders.contains_key(&server));

@@ -11,7 +11,7 @@ pub struct Harness {
     pub core: Core,
     pub now: Timestamp,
     /// The first node.
-    pub node: NodeKey,
+    pub node: SiteKey,
     /// What is committed, finished records included.
     pub store: Records,
     pub events: Vec<Event>,
@@ -29,7 +29,7 @@ impl Harness {
         let mut yard = Harness {
             core: Core::new(settings),
             now: Timestamp(1_700_000_000_000),
-            node: NodeKey(0),
+            node: SiteKey(0),
             store: Records::new(),
             events: Vec::new(),
             orders: BTreeMap::new(),
@@ -39,9 +39,9 @@ impl Harness {
         yard
     }
 
-    pub fn start_node(&mut self, config: NodeConfig) -> NodeKey {
-        let node = self.run(StartNode(config)).unwrap().node;
-        self.run(Adopt { node, running: Vec::new() });
+    pub fn start_node(&mut self, config: NodeConfig) -> SiteKey {
+        let node = self.run(StartNode(config)).unwrap().site;
+        self.run(Adopt { site: node, running: Vec::new() });
         node
     }
 
@@ -87,12 +87,12 @@ impl Harness {
         self.orders.clear();
         self.now = self.now + downtime;
         self.core.record_downtime(downtime);
-        self.run(StartNode(self.core.node(self.node).config.clone())).unwrap();
+        self.run(StartNode(config_of(&self.core, self.node))).unwrap();
     }
 
     pub fn restart_and_adopt(&mut self, downtime: Seconds) {
         self.restart(downtime);
-        self.run(Adopt { node: self.node, running: Vec::new() });
+        self.run(Adopt { site: self.node, running: Vec::new() });
     }
 
     /// Lets time pass, waking the core only when it asked to be woken.

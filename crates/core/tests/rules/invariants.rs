@@ -24,7 +24,7 @@ pub fn check_step(before: &Records, core: &Core) {
     let mut ports = BTreeSet::new();
     for server in launched(core) {
         for port in &server.ports {
-            assert!(ports.insert((server.node, port)), "port {port} is held twice");
+            assert!(ports.insert((server.site, port)), "port {port} is held twice");
         }
     }
     for session in core.sessions.values() {
@@ -80,7 +80,7 @@ fn check_waiting(session: &Session, core: &Core) {
             && server.players.unwrap_or(0) == 0
             && server.drain.is_none()
             && fleet.deleted_at.is_none()
-            && [it.node, fleet.node].iter().all(|node| core.is_node_adopted(*node));
+            && [it.site, fleet.site].iter().all(|node| core.is_site_adopted(*node));
         let is_wanted = [SessionPlace::Queued, SessionPlace::Promised(it.fleet)]
             .contains(&session.place)
             && core.spec_of(it).serves(&session.build, &session.region)
@@ -127,7 +127,7 @@ fn check_seating(session: &Session, core: &Core) {
             assert!(it.phase == takes_it_when && !it.is_unreachable(), "{it:?} took a session");
             assert!(!spec.is_hosted() || session.group.is_none(), "a group was given {it:?}");
             assert!(
-                fleet.deleted_at.is_none() && core.is_node_adopted(it.node),
+                fleet.deleted_at.is_none() && core.is_site_adopted(it.site),
                 "{it:?} was offered"
             );
             assert!(spec.serves(&session.build, &session.region), "wrong build or region");
@@ -182,20 +182,24 @@ fn was_owned(server: &Server, core: &Core) -> bool {
 
 fn check_launch(server: &Server, core: &Core) {
     let Some(new) = server.launched().filter(|it| it.phase == Phase::Launching) else { return };
-    let (fleet, node) = (core.fleet(new.fleet), core.node(new.node));
+    let (fleet, node) = (core.fleet(new.fleet), core.site(new.site));
     assert!(
-        core.is_node_adopted(new.node) && fleet.deleted_at.is_none(),
+        core.is_site_adopted(new.site) && fleet.deleted_at.is_none(),
         "{new:?} was launched unasked"
     );
     let in_fleet = launched(core).filter(|it| it.fleet == new.fleet).count() as u32;
     assert!(in_fleet <= fleet.spec.maximum(), "a launch went above the maximum");
-    let on_node = || launched(core).filter(|it| it.node == new.node);
+    let on_node = || launched(core).filter(|it| it.site == new.site);
     assert!(on_node().count() as u32 <= node.config.max_servers.unwrap_or(u32::MAX));
     let starting = on_node().filter(|it| it.phase < Phase::Ready).count() as u32;
     assert!(starting <= node.config.max_starting, "a launch went above --max-starting");
+    let host = core.host_of(new);
+    assert!(host.is_none_or(|it| !it.cordoned), "a cordoned host was given {new:?}");
     let range = fleet.spec.port_range;
-    let usable =
-        |port| (range.start..=range.end).contains(port) && !node.set_aside.contains_key(port);
+    let usable = |port| {
+        (range.start..=range.end).contains(port)
+            && host.is_none_or(|it| !it.set_aside.contains_key(port))
+    };
     let ports = if fleet.spec.is_hosted() { 0 } else { fleet.spec.ports.len() };
     assert_eq!(was_owned(server, core), fleet.spec.is_hosted(), "{new:?}");
     assert!(new.ports.len() == ports && new.ports.iter().all(usable), "{new:?}");

@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 /// The first node is `main`.
-fn two_nodes() -> (Harness, NodeKey) {
+fn two_nodes() -> (Harness, SiteKey) {
     let mut yard =
         Harness::with(Settings { lease: Some(span(5.0)), ..Settings::default() }, node("main"));
     let second = yard.start_node(node("second"));
@@ -11,12 +11,12 @@ fn two_nodes() -> (Harness, NodeKey) {
 }
 
 impl Harness {
-    fn lease_of(&self, node: NodeKey) -> LeaseKey {
+    fn lease_of(&self, node: SiteKey) -> LeaseKey {
         self.core.lease_on(node).unwrap().key
     }
 
     /// Only this node keeps renewing.
-    fn outlive_the_others(&mut self, survivor: NodeKey) {
+    fn outlive_the_others(&mut self, survivor: SiteKey) {
         for _ in 0..6 {
             self.advance(1.0);
             self.run(Renew(vec![self.lease_of(survivor)]));
@@ -36,7 +36,7 @@ fn a_silent_nodes_matches_stand_and_those_who_wait_for_it_go_elsewhere() {
 
     yard.outlive_the_others(second);
     assert_eq!(yard.conditions("arena"), [ConditionKind::NodeSilent]);
-    let launches = yard.launching().into_iter().filter(|it| yard.orders[it].node == second);
+    let launches = yard.launching().into_iter().filter(|it| yard.orders[it].site == second);
     launches.collect::<Vec<_>>().into_iter().for_each(|server| yard.count(server, 0));
     yard.report(
         yard.server_of("undelivered"),
@@ -69,14 +69,42 @@ fn the_cluster_has_one_driver_and_a_former_ones_reports_are_refused() {
     let (mut yard, second) = two_nodes();
     let first = yard.join_cluster(yard.node).unwrap();
     assert_eq!(yard.join_cluster(second), None);
-    assert_eq!(yard.run(Authorized(Authority::Lease(first.key), Tick)), Ok(()));
+    let adopt =
+        || Authorized(Authority::Lease(first.key), Adopt { site: first.site, running: Vec::new() });
+    assert_eq!(yard.run(adopt()), Ok(()));
     yard.outlive_the_others(second);
     assert_eq!(yard.join_cluster(yard.node), None, "it must come back itself first");
-    assert_eq!(yard.join_cluster(second).unwrap().node, first.node);
+    assert_eq!(yard.join_cluster(second).unwrap().site, first.site);
     yard.run_without_effect(Renew(vec![first.key]));
-    let late =
-        Authorized(Authority::Lease(first.key), Adopt { node: first.node, running: Vec::new() });
-    assert!(yard.run_without_effect(late).is_err());
+    assert!(yard.run_without_effect(adopt()).is_err());
+}
+
+#[test]
+fn a_lease_acts_only_on_its_own_site() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "main"}));
+    yard.allocate("a");
+    yard.obey();
+    let (server, foreign) = (yard.server_of("a"), Authority::Lease(yard.lease_of(second)));
+    let server_id = yard.core.server(server).id.to_string();
+    let gone = Report { server, observation: Observation::Gone(None) };
+    let refusals = [
+        yard.run_without_effect(Authorized(foreign.clone(), gone.clone())).err(),
+        yard.run_without_effect(Authorized(
+            foreign.clone(),
+            DrainServer { server_id, force: true },
+        ))
+        .err(),
+        yard.run_without_effect(Authorized(
+            foreign.clone(),
+            Adopt { site: yard.node, running: Vec::new() },
+        ))
+        .err(),
+        yard.run_without_effect(Authorized(foreign, request("b"))).err(),
+    ];
+    assert!(refusals.iter().all(|it| matches!(it, Some(Refusal::Forbidden(_)))), "{refusals:?}");
+    yard.run(Authorized(Authority::Lease(yard.lease_of(yard.node)), gone)).unwrap();
+    assert_eq!(yard.status("a"), Deallocated);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod floors;
 mod groups;
 mod harness;
 mod hosted;
+mod hosts;
 mod invariants;
 mod leases;
 mod limits;

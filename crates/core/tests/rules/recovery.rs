@@ -9,7 +9,7 @@ fn stray(probe: &str, port: u16) -> Launch {
 }
 
 fn adopt(yard: &mut Harness, running: Vec<Launch>) {
-    yard.run(Adopt { node: yard.node, running });
+    yard.run(Adopt { site: yard.node, running });
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn only_a_change_in_what_runs_makes_servers_outdated() {
         yard.start_node(node("second"));
         let server = yard.ready()[0];
         yard.apply(merged(json!({"minReplicas": 1}), change.clone()));
-        assert_eq!(yard.orders[&server].tenancy.draining.is_some(), outdated, "{change}");
+        assert_eq!(yard.orders[&server].sessions.draining.is_some(), outdated, "{change}");
     }
 }
 

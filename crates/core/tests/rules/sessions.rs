@@ -33,7 +33,7 @@ fn a_free_server_is_active_at_once_unless_metadata_must_reach_it() {
     let server = yard.server_of("a");
     let orders = yard.orders[&server].clone();
     assert_eq!(
-        json!(orders.tenancy.session_file()),
+        json!(orders.sessions.session_file()),
         json!({"serverId": orders.launch.server_id, "draining": false,
                "sessions": [{"sessionId": "a", "metadata": {"map": "harbour"}}]})
     );

@@ -92,17 +92,16 @@ impl Harness {
         self.run(Apply { node: self.node, fleets: vec![spec(fields)] }).unwrap()[0].outcome
     }
 
-    pub fn join_cluster(&mut self, holder: NodeKey) -> Option<Lease> {
-        let config = NodeConfig { public_address: None, ..node("kubernetes") };
-        self.run(Join { kind: NodeKind::Cluster, config, holder })
+    pub fn join_cluster(&mut self, holder: SiteKey) -> Option<Lease> {
+        let site = SiteConfig::unlimited(SiteKind::Cluster, "kubernetes");
+        self.run(Join { site: SiteConfig { region: "eu".into(), ..site }, holder })
     }
 
     /// This node takes its turn at the provider.
     pub fn drive_provider(&mut self) {
-        let (kind, config) =
-            (NodeKind::Provider(Provider::Edgegap), NodeConfig::unlimited("edgegap", ""));
-        self.run(Join { kind, config, holder: self.node }).unwrap();
-        self.run(Adopt { node: self.core.site(kind).unwrap(), running: Vec::new() });
+        let site = SiteConfig::unlimited(SiteKind::Provider, "edgegap");
+        let Lease { site, .. } = self.run(Join { site, holder: self.node }).unwrap();
+        self.run(Adopt { site, running: Vec::new() });
     }
 
     pub fn delete(&mut self, name: &str, force: bool) {
@@ -233,4 +232,26 @@ impl Harness {
     pub fn messages(&self, kind: EventKind) -> Vec<&str> {
         self.events.iter().filter(|it| it.kind == kind).map(|it| it.message.as_str()).collect()
     }
+}
+
+/// What a node was last started with.
+pub fn config_of(core: &Core, node: SiteKey) -> NodeConfig {
+    let Site { config, node: Node { home, .. }, .. } = Site::clone(core.site(node));
+    let SiteConfig { name, region, max_starting, max_servers, .. } = config;
+    let public_address = core.only_host(node).unwrap().address.clone();
+    NodeConfig { name, home, region, public_address, max_starting, max_servers }
+}
+
+/// With a cluster, which its node drives.
+pub fn joined() -> (Harness, SiteKey) {
+    let mut yard = Harness::new();
+    let cluster = yard.join_cluster(yard.node).unwrap().site;
+    yard.run(Adopt { site: cluster, running: Vec::new() });
+    (yard, cluster)
+}
+
+pub fn managed(namespace: &str, uid: &str, fields: Value) -> FleetSpec {
+    let source = json!({"namespace": namespace, "uid": uid, "pod": "{}"});
+    let base = json!({"name": format!("{namespace}/arena"), "process": null, "kubernetes": source});
+    spec(merged(base, fields))
 }

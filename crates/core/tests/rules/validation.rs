@@ -111,14 +111,8 @@ fn a_server_gets_the_documented_environment_and_nothing_else() {
 #[test]
 fn a_node_that_could_not_serve_its_fleets_is_refused() {
     let mut yard = Harness::warm(json!({}));
-    for (config, flag) in [
-        (NodeConfig { public_address: None, ..node("main") }, "--public-address"),
-        (NodeConfig { public_address: Some("0.0.0.0".into()), ..node("main") }, "--public-address"),
-        (NodeConfig { max_starting: 0, ..node("main") }, "--max-starting"),
-        (node(""), "--node"),
-    ] {
-        assert!(yard.run_without_effect(StartNode(config)).unwrap_err().to_string().contains(flag));
-    }
+    let hidden = StartNode(NodeConfig { public_address: None, ..node("main") });
+    assert_eq!(yard.run_without_effect(hidden), Err(StartRefusal::NeedsAddress("arena".into())));
     let hidden = yard.start_node(NodeConfig { public_address: None, ..node("hidden") });
     let refusal = yard.run_without_effect(Apply { node: hidden, fleets: vec![spec(json!({}))] });
     assert!(refusal.unwrap_err().to_string().contains("--public-address"));

@@ -13,7 +13,7 @@ use kube::api::ApiResource;
 use kube::{Resource, ResourceExt};
 use matchyard_control::Control;
 use matchyard_core::command::{ApplyManaged, DeleteManaged};
-use matchyard_core::model::NodeKey;
+use matchyard_core::model::SiteKey;
 use matchyard_view::managed_view;
 use serde_json::json;
 
@@ -33,7 +33,7 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) struct ClusterDriver {
     pub cluster: Arc<Cluster>,
     pub control: Control,
-    pub node: NodeKey,
+    pub site: SiteKey,
 }
 
 impl ClusterDriver {
@@ -59,7 +59,7 @@ impl ClusterDriver {
         Ok(match fleet::spec_of(deployment) {
             Ok(spec) => self
                 .control
-                .execute(ApplyManaged { cluster: self.node, spec })
+                .execute(ApplyManaged { cluster: self.site, spec })
                 .await?
                 .err()
                 .map(|it| it.to_string()),

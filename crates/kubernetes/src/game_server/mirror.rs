@@ -9,7 +9,7 @@ use crate::api::Key;
 use crate::resources::{ApiGroup, GameServer, fleet_probe, owned_by, written};
 
 /// All of an object's annotations share 256 KiB.
-const MAX_TENANCY_BYTES: usize = 200 * 1024;
+const MAX_CLAIMS_BYTES: usize = 200 * 1024;
 /// Says that the `draining` annotation is ours, and follows from the GSDeployment.
 const WITH_ITS_FLEET: &str = "draining-with-fleet";
 
@@ -95,7 +95,7 @@ pub(crate) fn host_ports(server: &GameServer) -> Vec<u16> {
     ports
 }
 
-pub(crate) fn tenancy(group: &ApiGroup, server: &GameServer) -> ServerSessions {
+pub(crate) fn sessions(group: &ApiGroup, server: &GameServer) -> ServerSessions {
     let is_set = |name| group.annotation(server, name) == Some("true");
     let cause = if is_set(WITH_ITS_FLEET) { Draining::WithItsFleet } else { Draining::ByItself };
     let claims = group.annotation(server, "tenancy").and_then(|it| serde_json::from_str(it).ok());
@@ -113,7 +113,7 @@ pub(crate) fn annotations(
     wanted: &ServerSessions,
 ) -> Value {
     let mut claims = json!(wanted.claims);
-    if claims.to_string().len() > MAX_TENANCY_BYTES {
+    if claims.to_string().len() > MAX_CLAIMS_BYTES {
         // That the sessions exist matters more than their metadata.
         let bare = wanted
             .claims

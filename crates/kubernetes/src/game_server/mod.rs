@@ -93,14 +93,14 @@ impl Reconciler {
         let (pod, runs_once) =
             (cluster.pod_of(server), cluster.group.deployment_of(server).is_some());
         let launch = mirror::launch(&cluster.group, server, &cluster.region);
-        let tenancy = mirror::tenancy(&cluster.group, server);
+        let sessions = mirror::sessions(&cluster.group, server);
         self.has_had_pod |= pod.is_some();
 
         let pod_state = match (PodState::of(server, pod.as_deref(), runs_once), &launch) {
             (PodState::NeedsPod, _) if runs_once && self.has_had_pod => PodState::lost(),
             (PodState::NeedsPod, Err(problem)) => PodState::Stuck(problem.clone()),
             (PodState::NeedsPod, Ok(launch)) => {
-                self.make_pod(server, launch, &tenancy, runs_once).await
+                self.make_pod(server, launch, &sessions, runs_once).await
             }
             (PodState::Stuck(cause), _) if runs_once => self.give_up_in_time(cause),
             (PodState::Running, Ok(launch)) if !runs_once => {
@@ -117,7 +117,7 @@ impl Reconciler {
             pod: pod.as_deref(),
             pod_state: &pod_state,
             poll_status: &poll_status,
-            sessions: tenancy.claims.len(),
+            sessions: sessions.claims.len(),
             runs_once,
         };
         let status = status::next(&cluster, &findings);
@@ -129,7 +129,7 @@ impl Reconciler {
         }
         match (pod, pod_state) {
             (Some(pod), PodState::Ended(_)) if !runs_once => self.clear_away(server, &pod).await,
-            (Some(pod), _) => self.mark_pod(server, &pod, &tenancy, runs_once).await,
+            (Some(pod), _) => self.mark_pod(server, &pod, &sessions, runs_once).await,
             (None, _) => Ok(()),
         }
     }
@@ -139,14 +139,14 @@ impl Reconciler {
         &mut self,
         server: &GameServer,
         launch: &Launch,
-        tenancy: &ServerSessions,
+        sessions: &ServerSessions,
         runs_once: bool,
     ) -> PodState {
         if self.pod_pause.as_ref().is_none_or(|(until, _)| *until <= Instant::now()) {
             let rival = if runs_once { None } else { self.earlier_holder(server) };
             let problem = match rival {
                 Some(rival) => Some(format!("its port is held by GameServer {rival}")),
-                None => self.create_pod(server, launch, tenancy).await.err(),
+                None => self.create_pod(server, launch, sessions).await.err(),
             };
             self.pod_pause =
                 Some((Instant::now() + self.pod_backoff.next(LONGEST_POD_RETRY), problem));
@@ -175,7 +175,7 @@ impl Reconciler {
         &self,
         server: &GameServer,
         launch: &Launch,
-        tenancy: &ServerSessions,
+        sessions: &ServerSessions,
     ) -> Result<(), String> {
         let (Cluster { api, pods, group, .. }, key) = (&*self.cluster, Key::of(server));
         let failed = |error: ApiError| format!("its pod could not be made: {error}");
@@ -183,7 +183,7 @@ impl Reconciler {
             .create(
                 &pods.kind,
                 &key.namespace,
-                pod::build(group, server, launch, tenancy, self.cluster.sidecar_image.as_deref())?,
+                pod::build(group, server, launch, sessions, self.cluster.sidecar_image.as_deref())?,
             )
             .await;
         if allowing(ApiError::CONFLICT, created).map_err(failed)?.is_some() {
@@ -265,11 +265,11 @@ impl Reconciler {
         &mut self,
         server: &GameServer,
         pod: &Pod,
-        tenancy: &ServerSessions,
+        sessions: &ServerSessions,
         runs_once: bool,
     ) -> Result<(), ApiError> {
         let cluster = &self.cluster;
-        let marks = pod::changing_marks(&cluster.group, server, tenancy);
+        let marks = pod::changing_marks(&cluster.group, server, sessions);
         let is_occupied = !marks["labels"][cluster.group.name("protected-by")].is_null();
         if is_occupied && !runs_once && !self.is_protected {
             cluster.protect(&cluster.game_servers.kind, server).await?;

@@ -48,15 +48,15 @@ pub(crate) fn template(parts: &PodParts) -> Result<(Value, usize), String> {
 pub(crate) fn changing_marks(
     group: &ApiGroup,
     server: &GameServer,
-    tenancy: &ServerSessions,
+    sessions: &ServerSessions,
 ) -> Value {
     let players = server.status.as_ref().and_then(|status| status.players);
-    let is_occupied = !tenancy.claims.is_empty() || players > Some(0);
+    let is_occupied = !sessions.claims.is_empty() || players > Some(0);
     json!({
         "labels": { group.name("protected-by"): is_occupied.then(|| protector(group, server)) },
         "annotations": {
-            group.name("session-file"): json!(tenancy.session_file()).to_string(),
-            group.name("draining"): tenancy.draining.map(|_| "true"),
+            group.name("session-file"): json!(sessions.session_file()).to_string(),
+            group.name("draining"): sessions.draining.map(|_| "true"),
             "cluster-autoscaler.kubernetes.io/safe-to-evict": (!is_occupied).to_string(),
         },
     })
@@ -71,7 +71,7 @@ pub(crate) fn build(
     group: &ApiGroup,
     server: &GameServer,
     launch: &Launch,
-    tenancy: &ServerSessions,
+    sessions: &ServerSessions,
     sidecar_image: Option<&str>,
 ) -> Result<Value, String> {
     let (mut template, index) = template(&server.spec.pod)?;
@@ -86,7 +86,7 @@ pub(crate) fn build(
     metadata["labels"][group.name("role")] = "game-server".into();
     metadata["labels"][group.name("owner")] =
         json!(group.deployment_of(server).map(|owner| &owner.name));
-    for (part, marks) in changing_marks(group, server, tenancy).as_object().into_iter().flatten() {
+    for (part, marks) in changing_marks(group, server, sessions).as_object().into_iter().flatten() {
         marks
             .as_object()
             .into_iter()

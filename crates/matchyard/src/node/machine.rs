@@ -65,9 +65,9 @@ impl Backend for Machine {
         self.runner_of(launch).connect_sdk(launch).await
     }
 
-    async fn deliver(&self, tenancy: &ServerSessions) -> Result<(), BackendError> {
-        self.processes.deliver(tenancy).await?;
-        self.containers.deliver(tenancy).await
+    async fn deliver(&self, sessions: &ServerSessions) -> Result<(), BackendError> {
+        self.processes.deliver(sessions).await?;
+        self.containers.deliver(sessions).await
     }
 
     async fn logs(&self, server_id: &str, offset: u64) -> Result<Option<LogChunk>, BackendError> {

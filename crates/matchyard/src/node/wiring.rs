@@ -7,7 +7,7 @@ use anyhow::{Context, Error, ensure};
 use matchyard_api::{Doors, Network, Service, Tokens, Trust};
 use matchyard_control::backend::Backend;
 use matchyard_control::{Boot, Running};
-use matchyard_core::model::{NodeConfig, NodeKind, Provider, Settings};
+use matchyard_core::model::{NodeConfig, Provider, Settings, SiteConfig, SiteKind};
 use matchyard_docker::{DockerBackend, DockerOptions};
 use matchyard_hosted::{HostedBackend, MISSING_PROVIDERS, Variables};
 use matchyard_kubernetes::{Cluster, ClusterOptions, Operator};
@@ -93,11 +93,11 @@ fn machine(
 fn drive_providers(running: &Running, installation: &str) {
     for provider in Provider::ALL.into_iter().filter(|it| !MISSING_PROVIDERS.contains(it)) {
         let (installation, config) =
-            (installation.to_owned(), NodeConfig::unlimited(provider.name(), ""));
+            (installation.to_owned(), SiteConfig::unlimited(SiteKind::Provider, provider.name()));
         let backend = move || {
             Arc::new(HostedBackend::new(provider, &installation, Variables::of_this_process())) as _
         };
-        running.spawn(running.sites().take_turns(NodeKind::Provider(provider), config, backend));
+        running.spawn(running.sites().take_turns(config, backend));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Backing up and restoring a PostgreSQL store.
 
-use matchyard_core::model::Timestamp;
+use matchyard_core::model::{Record, Timestamp};
 use tokio_postgres::types::Type;
 
 use super::follow::LIVE_RECORDS;
@@ -10,6 +10,7 @@ use super::{Database, READING, column, random, schema};
 use crate::StoreError;
 use crate::backup::{Batches, Line, Origin, Sink};
 use crate::error::During;
+use crate::migration::Migration;
 use crate::rows::decode;
 
 /// The installation, and the time of its last commit.
@@ -22,20 +23,33 @@ pub(super) fn origin(link: &mut Link) -> Result<(String, Option<Timestamp>), Sto
     Ok((column(&head, 0)?, column::<Option<i64>>(&head, 1)?.map(Timestamp)))
 }
 
+pub(super) fn each_live_record(
+    link: &mut Link,
+    migration: &mut Migration,
+    mut take: impl FnMut(Record) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    link.each(LIVE_RECORDS, |row| {
+        let Some(text) = column(row, 0)? else { return Ok(()) };
+        migration.read(text)?.map_or(Ok(()), &mut take)
+    })
+}
+
 pub(crate) fn export(database: &Database, sink: Sink<'_>) -> Result<(), StoreError> {
     let mut link = Link::open(database)?;
     link.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = 0")
         .during(READING)?;
-    if schema::inspect(&mut link)?.format == 0 {
+    let format = schema::inspect(&mut link)?.format;
+    if format == 0 {
         return Err(StoreError::Missing(database.to_string()));
     }
     let (installation, committed_at) = origin(&mut link)?;
     sink(Line::first(installation, committed_at))?;
     let in_order = |table| format!("SELECT record FROM matchyard.{table} ORDER BY position");
-    for sql in [LIVE_RECORDS.into(), in_order("finished_sessions"), in_order("gone_servers")] {
-        link.each(&sql, |row| {
-            column::<Option<&str>>(row, 0)?.map_or(Ok(()), |text| sink(Line::Record(decode(text)?)))
-        })?;
+    let mut migration = Migration::from_format(format);
+    each_live_record(&mut link, &mut migration, |record| sink(Line::Record(record)))?;
+    migration.finish_into(|record| sink(Line::Record(record)))?;
+    for table in ["finished_sessions", "gone_servers"] {
+        link.each(&in_order(table), |row| sink(Line::Record(decode(column(row, 0)?)?)))?;
     }
     link.each(&in_order("events"), |row| sink(Line::Event(decode(column(row, 0)?)?)))
 }

@@ -6,8 +6,9 @@ use matchyard_core::model::{Seconds, Timestamp};
 use tokio_postgres::{SimpleQueryMessage, SimpleQueryRow};
 
 use super::link::{Fault, Link, PATIENCE};
-use super::{READING, column, schema};
+use super::{READING, column};
 use crate::error::During;
+use crate::migration::FORMAT;
 use crate::rows::decode;
 use crate::{Head, StoreError, StoreUpdate};
 
@@ -74,11 +75,7 @@ impl Follower {
         let position = |row, revision, stamp| {
             Some(Position { revision: number(row, revision)?, stamp: number(row, stamp)? })
         };
-        StoreError::check_format(
-            "the database",
-            number(head, 0).unwrap_or(0) as u32,
-            schema::FORMAT,
-        )?;
+        StoreError::check_format("the database", number(head, 0).unwrap_or(0) as u32, FORMAT)?;
         if head.get(1) != Some(&self.installation) {
             return Err(StoreError::Lost);
         }

@@ -13,7 +13,7 @@ mod write;
 use std::fs::File;
 
 use matchyard_core::model::{
-    Batch, Event, NodeKey, Page, Paging, Seconds, Server, Session, Text, Timestamp,
+    Batch, Event, Page, Paging, Seconds, Server, Session, SiteKey, Text, Timestamp,
 };
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
@@ -255,13 +255,13 @@ impl Store for PostgresStore {
 
     fn oldest_gone_servers(
         &mut self,
-        except_on: &[NodeKey],
+        except_on: &[SiteKey],
     ) -> Result<Vec<(Text, Timestamp)>, StoreError> {
         let sql = "SELECT id, at FROM matchyard.gone_servers WHERE node <> ALL ($1) ORDER BY position LIMIT $2";
-        let nodes: Vec<_> = except_on.iter().map(|node| node.0 as i64).collect();
+        let sites: Vec<_> = except_on.iter().map(|site| site.0 as i64).collect();
         let found = self.pairs::<String, _>(
             sql,
-            &[(&nodes, Type::INT8_ARRAY), (&PURGED_AT_ONCE, Type::INT8)],
+            &[(&sites, Type::INT8_ARRAY), (&PURGED_AT_ONCE, Type::INT8)],
         )?;
         Ok(found.into_iter().map(|(id, at)| (id.into(), Timestamp(at))).collect())
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use matchyard_core::model::NodeKey;
+use matchyard_core::model::SiteKey;
 use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
 use tokio_postgres::types::Type;
@@ -37,22 +37,22 @@ impl Peers for PostgresStore {
         }
     }
 
-    fn ask(&mut self, node: NodeKey, question: &str) -> Result<i64, StoreError> {
+    fn ask(&mut self, site: SiteKey, question: &str) -> Result<i64, StoreError> {
         let sql = "WITH old AS (DELETE FROM matchyard.questions WHERE asked_at < now() - interval '1 minute')
                    INSERT INTO matchyard.questions (number, node, question) VALUES ($1, $2, $3)";
-        let (number, node) = (random()?, node.0 as i64);
+        let (number, site) = (random()?, site.0 as i64);
         self.first::<i64>(
             sql,
-            &[(&number, Type::INT8), (&node, Type::INT8), (&question, Type::TEXT)],
+            &[(&number, Type::INT8), (&site, Type::INT8), (&question, Type::TEXT)],
         )?;
         Ok(number)
     }
 
-    fn questions(&mut self, node: NodeKey) -> Result<Vec<(i64, String)>, StoreError> {
+    fn questions(&mut self, site: SiteKey) -> Result<Vec<(i64, String)>, StoreError> {
         let sql =
             "SELECT number, question FROM matchyard.questions WHERE node = $1 AND answer IS NULL
                    ORDER BY asked_at LIMIT 32";
-        self.pairs(sql, &[(&(node.0 as i64), Type::INT8)])
+        self.pairs(sql, &[(&(site.0 as i64), Type::INT8)])
     }
 
     fn answer(&mut self, question: i64, answer: &[u8]) -> Result<(), StoreError> {

@@ -6,13 +6,15 @@ use tokio_postgres::types::Type;
 
 use super::link::Link;
 use super::lock::{self, LockContention};
-use super::{READING, column};
+use super::write::Commit;
+use super::{READING, archive, column, random};
 use crate::StoreError;
 use crate::error::During;
+use crate::migration::{FORMAT, Migration};
 
-/// The format is the number of these that have run. Append; never edit a released one.
-const MIGRATIONS: &[&str] = &[include_str!("0001_records.sql")];
-pub(super) const FORMAT: u32 = MIGRATIONS.len() as u32;
+/// What each format does to the tables. Never edit a released one.
+const MIGRATIONS: [&str; FORMAT as usize] =
+    [include_str!("0001_records.sql"), "TRUNCATE matchyard.log"];
 const MIGRATION_PATIENCE: Duration = Duration::from_secs(3600);
 
 pub(super) struct Found {
@@ -59,6 +61,7 @@ pub(super) fn bring_up_to_date(link: &mut Link) -> Result<(), StoreError> {
         lock(link)?;
         let found = inspect(link)?;
         migrate(link, &found)?;
+        migrate_records(link, found.format)?;
         link.run("COMMIT").during("migrate the store")?;
     }
     Ok(())
@@ -75,4 +78,16 @@ pub(super) fn migrate(link: &mut Link, found: &Found) -> Result<(), StoreError> 
     }
     let sql = "UPDATE matchyard.head SET format = $1";
     link.query(sql, &[(&i64::from(FORMAT), Type::INT8)]).during(&step).map(drop)
+}
+
+fn migrate_records(link: &mut Link, from: u32) -> Result<(), StoreError> {
+    link.run("SET LOCAL statement_timeout = 0").during(READING)?;
+    let mut migration = Migration::from_format(from);
+    archive::each_live_record(link, &mut migration, |_| Ok(()))?;
+    let (batch, (_, at)) = (migration.finish()?, archive::origin(link)?);
+    if batch.is_empty() {
+        return Ok(());
+    }
+    let commit = Commit { batch: &batch, at, stamp: random()?, log: None, then: "" };
+    commit.send(link).during("migrate the store")
 }

@@ -82,9 +82,9 @@ impl Commit<'_> {
     }
 }
 
-/// Ids, times, records and nodes.
+/// Ids, times, records and sites.
 type Columns<'a> = (Vec<&'a str>, Vec<i64>, Vec<String>, Vec<Option<i64>>);
 
 fn columns(rows: Vec<Finished<'_>>) -> Columns<'_> {
-    rows.into_iter().map(|it| (it.id, it.at, it.record, it.node)).collect()
+    rows.into_iter().map(|it| (it.id, it.at, it.record, it.site)).collect()
 }

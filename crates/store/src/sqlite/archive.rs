@@ -10,6 +10,7 @@ use super::{FILE, open};
 use crate::StoreError;
 use crate::backup::{Batches, Line, Origin, Sink};
 use crate::error::During;
+use crate::migration::Migration;
 use crate::rows::decode;
 
 pub(crate) fn export(directory: &Path, sink: Sink<'_>) -> Result<(), StoreError> {
@@ -20,10 +21,11 @@ pub(crate) fn export(directory: &Path, sink: Sink<'_>) -> Result<(), StoreError>
     let db =
         Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY).during(READING)?;
     db.execute_batch("BEGIN").during(READING)?;
-    open::check(&db, &path)?;
+    let mut migration = Migration::from_format(open::check(&db, &path)?);
     let (installation, committed_at) = super::origin(&db)?;
     sink(Line::first(installation, committed_at))?;
-    tables::each_live_record(&db, |record| sink(Line::Record(record)))?;
+    tables::each_live_record(&db, &mut migration, |record| sink(Line::Record(record)))?;
+    migration.finish_into(|record| sink(Line::Record(record)))?;
     for table in ["finished_sessions", "gone_servers"] {
         let sql = format!("SELECT record FROM {table} ORDER BY position");
         each(&db, &sql, |text, _| sink(Line::Record(decode(text)?)))?;

@@ -168,7 +168,7 @@ mod tests {
                 (0..random.u32(..12)).map(|_| random.u32(..IDS).to_string()).collect();
             let rows: Vec<_> = ids
                 .iter()
-                .map(|id| Finished { id, at, node: None, record: at.to_string() })
+                .map(|id| Finished { id, at, site: None, record: at.to_string() })
                 .collect();
             let transaction = db.unchecked_transaction().unwrap();
             let progress = sessions.write(&db, &rows).unwrap();

@@ -11,7 +11,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use matchyard_core::model::{
-    Batch, Event, NodeKey, Page, Paging, Server, Session, Text, Timestamp,
+    Batch, Event, Page, Paging, Server, Session, SiteKey, Text, Timestamp,
 };
 use rusqlite::{Connection, params};
 
@@ -21,6 +21,7 @@ use self::clock::Clock;
 use self::finished::FinishedSessions;
 use self::tables::{READING, all, run};
 use crate::error::During;
+use crate::migration::{FORMAT, Migration};
 use crate::rows::saturate;
 use crate::{
     EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate, rows,
@@ -77,10 +78,11 @@ impl SqliteStore {
 
     fn load(&self) -> Result<StoreUpdate, StoreError> {
         let mut records = Vec::new();
-        let loaded = tables::each_live_record(&self.db, |record| {
-            records.push(record);
-            Ok(())
-        });
+        let loaded =
+            tables::each_live_record(&self.db, &mut Migration::from_format(FORMAT), |record| {
+                records.push(record);
+                Ok(())
+            });
         loaded.map_err(|error| open::damaged(&self.path, error))?;
         open::accept(&self.db).during(READING)?;
         Ok(StoreUpdate::Everything(records))
@@ -191,7 +193,7 @@ impl Store for SqliteStore {
 
     fn oldest_gone_servers(
         &mut self,
-        except_on: &[NodeKey],
+        except_on: &[SiteKey],
     ) -> Result<Vec<(Text, Timestamp)>, StoreError> {
         let sql =
             "SELECT id, at FROM gone_servers WHERE node NOT IN (SELECT value FROM json_each(?1))

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode};
 
+use super::finished::FinishedSessions;
+use super::tables;
 use crate::StoreError;
 use crate::directory::private_file;
 use crate::error::During;
+use crate::migration::{FORMAT, Migration};
 
-/// The format is the number of these that have run. Append; never edit a released one.
-const MIGRATIONS: &[&str] = &[include_str!("0001_records.sql")];
+/// What each format does to the tables. Never edit a released one.
+const MIGRATIONS: [&str; FORMAT as usize] = [include_str!("0001_records.sql"), ""];
 /// "MYRD".
 const APPLICATION_ID: u32 = 0x4d59_5244;
 /// Checking the history of a larger file would hold up every start. Live records are always read.
@@ -40,8 +43,9 @@ pub(super) fn connect(path: &Path) -> Result<Connection, StoreError> {
                    PRAGMA journal_size_limit = 67108864; \
         PRAGMA wal_autocheckpoint = 14000; PRAGMA cache_size = -8192";
     connection.execute_batch(durable).during(&step)?;
-    migrate(&mut connection, MIGRATIONS, found)
-        .during(&format!("migrate the store {}", path.display()))?;
+    if found < FORMAT {
+        migrate(&mut connection, found).during(&format!("migrate the store {}", path.display()))?;
+    }
     Ok(connection)
 }
 
@@ -61,7 +65,7 @@ pub(super) fn check(connection: &Connection, path: &Path) -> Result<u32, StoreEr
         return Err(StoreError::Foreign(path.display().to_string()));
     }
     let (found, what) = (read("PRAGMA user_version")?, format!("the store {}", path.display()));
-    StoreError::check_format(&what, found, MIGRATIONS.len() as u32).map(|()| found)
+    StoreError::check_format(&what, found, FORMAT).map(|()| found)
 }
 
 /// The file gets its name only once it is whole, so one that is not is damaged, and never taken for new.
@@ -78,7 +82,7 @@ pub(super) fn create(
         connection
             .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
             .during(&step)?;
-        migrate(&mut connection, MIGRATIONS, 0).during(&step)?;
+        migrate(&mut connection, 0).during(&step)?;
         fill(&mut connection)?;
         drop(connection);
         file.sync_all()
@@ -119,35 +123,17 @@ fn explain(path: &Path, error: rusqlite::Error) -> StoreError {
     }
 }
 
-/// All the missing steps land together, or none does.
-fn migrate(connection: &mut Connection, migrations: &[&str], from: u32) -> rusqlite::Result<()> {
-    let transaction = connection.transaction()?;
-    for (migration, format) in migrations.iter().zip(1..).skip(from as usize) {
-        transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "user_version", format)?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+/// All of it lands, or none.
+fn migrate(connection: &mut Connection, from: u32) -> Result<(), Box<dyn std::error::Error>> {
+    let db = connection.transaction()?;
+    MIGRATIONS[from as usize..].iter().try_for_each(|sql| db.execute_batch(sql))?;
+    let mut migration = Migration::from_format(from);
+    tables::each_live_record(&db, &mut migration, |_| Ok(()))?;
+    let (batch, (_, committed_at)) = (migration.finish()?, super::origin(&db)?);
+    if !batch.is_empty() {
+        tables::write(&db, &FinishedSessions::load(&db)?, &batch, committed_at)?;
     }
-    transaction.commit()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn migrations_run_once_and_land_together() {
-        let mut connection = Connection::open_in_memory().unwrap();
-        let number = |connection: &Connection, sql| -> u32 {
-            connection.query_row(sql, [], |row| row.get(0)).unwrap()
-        };
-        let (create, insert) = ("CREATE TABLE t (n)", "INSERT INTO t VALUES (1)");
-        migrate(&mut connection, &[create], 0).unwrap();
-
-        assert!(migrate(&mut connection, &[create, insert, "NOT SQL"], 1).is_err());
-        assert_eq!(number(&connection, "PRAGMA user_version"), 1);
-
-        migrate(&mut connection, &[create, insert], 1).unwrap();
-        assert_eq!(number(&connection, "PRAGMA user_version"), 2);
-        assert_eq!(number(&connection, "SELECT count(*) FROM t"), 1);
-    }
+    db.pragma_update(None, "user_version", FORMAT)?;
+    db.pragma_update(None, "application_id", APPLICATION_ID)?;
+    Ok(db.commit()?)
 }

@@ -8,7 +8,8 @@ use rusqlite::{Connection, Params, Row, params};
 use super::finished::{FinishedSessions, Progress};
 use crate::StoreError;
 use crate::error::During;
-use crate::rows::{Rows, decode};
+use crate::migration::Migration;
+use crate::rows::Rows;
 
 pub(super) const READING: &str = "read the store";
 
@@ -53,12 +54,13 @@ pub(super) fn each(
 
 pub(super) fn each_live_record(
     db: &Connection,
+    migration: &mut Migration,
     mut take: impl FnMut(Record) -> Result<(), StoreError>,
 ) -> Result<(), StoreError> {
     let sql = "SELECT ledger, NULL, NULL FROM head WHERE ledger NOT NULL UNION ALL
                SELECT record, at, downtime_ms FROM records LEFT JOIN last_seen USING (key)";
     each(db, sql, |text, row| {
-        let mut record = decode(text)?;
+        let Some(mut record) = migration.read(text)? else { return Ok(()) };
         if let (Record::Server(server), Ok(at), Ok(downtime_ms)) =
             (&mut record, row.get(1), row.get(2))
             && let Origin::Registered(registration) = &mut Arc::make_mut(server).origin
@@ -99,7 +101,7 @@ pub(super) fn write(
     }
     for it in rows.gone_servers {
         let sql = "REPLACE INTO gone_servers (id, at, node, record) VALUES (?1, ?2, ?3, ?4)";
-        run(db, sql, params![it.id, it.at, it.node, it.record])?;
+        run(db, sql, params![it.id, it.at, it.site, it.record])?;
     }
     run_for_each(db, "INSERT INTO events VALUES (?1, ?2, ?3, ?4)", rows.events)?;
     let sql =

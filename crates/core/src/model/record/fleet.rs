@@ -4,7 +4,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{FleetKey, FleetSpec, NodeKey, Reason, Seconds, Text, Timestamp};
+use crate::model::{FleetKey, FleetSpec, Reason, Seconds, SiteKey, Text, Timestamp};
 
 const FAILURES_THAT_FAIL_A_FLEET: u32 = 3;
 
@@ -12,7 +12,7 @@ const FAILURES_THAT_FAIL_A_FLEET: u32 = 3;
 #[serde(rename_all = "camelCase")]
 pub struct Fleet {
     pub key: FleetKey,
-    pub node: NodeKey,
+    pub site: SiteKey,
     pub spec: Arc<FleetSpec>,
     /// Rises with every change of the spec.
     pub generation: u32,
@@ -106,7 +106,7 @@ pub enum ConditionKind {
     AtMaximum,
     NodeFull,
     Crashing,
-    /// Shown from the node's record, and never stored.
+    /// Shown from the site's record, and never stored.
     NodeSilent,
 }
 

@@ -4,10 +4,10 @@
 
 mod event;
 mod fleet;
-mod node;
 mod reason;
 mod server;
 mod session;
+mod site;
 mod token;
 
 pub use self::event::{Event, EventKind};
@@ -15,13 +15,13 @@ pub use self::fleet::{
     Applied, Backoff, Condition, ConditionKind, EarlyExits, ExpectedGroup, Fleet, Outcome,
     Superseded,
 };
-pub use self::node::{Lease, Node, NodeConfig, NodeKind};
 pub use self::reason::{Exit, Reason, ReasonCode};
 pub use self::server::{
     Address, Drain, DrainCause, FAILED_POLLS_UNTIL_UNREACHABLE, Launched, NO_METADATA, Origin,
     Phase, ProviderServer, Registration, RegistrationDetails, Scheme, Server, Silence, WalkIns,
 };
 pub use self::session::{Group, Session, SessionPlace, SessionState, SessionStatus};
+pub use self::site::{Host, Lease, Node, Site, SiteConfig, SiteKind};
 pub use self::token::{Right, Role, Token};
 
 use std::sync::Arc;
@@ -41,7 +41,7 @@ macro_rules! keys {
     )*};
 }
 
-keys!(TokenKey, NodeKey, LeaseKey, FleetKey, ServerKey, SessionKey);
+keys!(TokenKey, SiteKey, HostKey, LeaseKey, FleetKey, ServerKey, SessionKey);
 
 /// The installation's counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,8 @@ pub struct Ledger {
 pub enum RecordKey {
     Ledger,
     Token(TokenKey),
-    Node(NodeKey),
+    Site(SiteKey),
+    Host(HostKey),
     Lease(LeaseKey),
     Fleet(FleetKey),
     Server(ServerKey),
@@ -71,7 +72,8 @@ impl RecordKey {
         match self {
             RecordKey::Ledger => 0,
             RecordKey::Token(TokenKey(number))
-            | RecordKey::Node(NodeKey(number))
+            | RecordKey::Site(SiteKey(number))
+            | RecordKey::Host(HostKey(number))
             | RecordKey::Lease(LeaseKey(number))
             | RecordKey::Fleet(FleetKey(number))
             | RecordKey::Server(ServerKey(number))
@@ -85,7 +87,8 @@ impl RecordKey {
 pub enum Record {
     Ledger(Ledger),
     Token(Arc<Token>),
-    Node(Arc<Node>),
+    Site(Arc<Site>),
+    Host(Arc<Host>),
     Lease(Lease),
     Fleet(Arc<Fleet>),
     Server(Arc<Server>),
@@ -97,7 +100,8 @@ impl Record {
         match self {
             Record::Ledger(_) => RecordKey::Ledger,
             Record::Token(token) => RecordKey::Token(token.key),
-            Record::Node(node) => RecordKey::Node(node.key),
+            Record::Site(site) => RecordKey::Site(site.key),
+            Record::Host(host) => RecordKey::Host(host.key),
             Record::Lease(lease) => RecordKey::Lease(lease.key),
             Record::Fleet(fleet) => RecordKey::Fleet(fleet.key),
             Record::Server(server) => RecordKey::Server(server.key),

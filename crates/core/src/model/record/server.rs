@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::model::sdk::{Reservation, SdkMetadata, SdkState};
 use crate::model::{
-    Fleet, FleetKey, Labels, Moment, NodeKey, Port, Reason, ServerKey, Text, Timestamp, TokenKey,
+    Fleet, FleetKey, Labels, Moment, Port, Reason, ServerKey, SiteKey, Text, Timestamp, TokenKey,
     text,
 };
 
@@ -38,6 +38,10 @@ impl Server {
     /// Whether its back end has ever reported it.
     pub fn was_seen(&self) -> bool {
         self.launched().is_some_and(|it| it.phase > Phase::Launching)
+    }
+
+    pub fn is_on(&self, site: SiteKey) -> bool {
+        self.launched().is_some_and(|it| it.site == site)
     }
 
     pub fn is_stray(&self) -> bool {
@@ -102,13 +106,15 @@ pub enum Phase {
 #[serde(rename_all = "camelCase")]
 pub struct Launched {
     pub fleet: FleetKey,
-    pub node: NodeKey,
+    /// Servers that went under format 1 keep the old name until retention ends.
+    #[serde(alias = "node")]
+    pub site: SiteKey,
     pub revision: u32,
     /// One for each of its spec's, and then its SDK server's if those come from the pool.
     pub ports: Vec<u16>,
-    /// Where it runs, if that is not its node's public address.
+    /// The name of its host. Where the back end picks that, it is known once the server is located.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub host: Option<String>,
+    pub host: Option<Text>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rental: Option<Box<ProviderServer>>,
     /// From when its SDK server is first heard.
@@ -148,13 +154,13 @@ pub struct Launched {
 }
 
 impl Launched {
-    pub fn new(fleet: &Fleet, ports: Vec<u16>) -> Launched {
+    pub fn new(fleet: &Fleet, host: Option<Text>, ports: Vec<u16>) -> Launched {
         Launched {
             fleet: fleet.key,
-            node: fleet.node,
+            site: fleet.site,
             revision: fleet.revision,
             ports,
-            host: None,
+            host,
             rental: None,
             sdk: None,
             phase: Phase::Launching,

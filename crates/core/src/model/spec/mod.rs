@@ -2,6 +2,7 @@
 
 mod amount;
 mod docker;
+mod hash;
 mod hosted;
 mod sdk;
 mod validate;

@@ -1,11 +1,8 @@
 //! What a server is right now: free, owned, overloaded, on offer. Each word is defined here, once.
 
 use std::cmp::Reverse;
-use std::hash::BuildHasher;
 
-use foldhash::fast::FixedState;
-
-use crate::model::{Launched, Origin, Phase, Registration, Server, ServerKey, Uptime};
+use crate::model::{HostKey, Launched, Origin, Phase, Registration, Server, ServerKey, Uptime};
 use crate::state::{Due, Occupancy, Offer, State};
 
 /// The indexes hold exactly this about a server, so it also says what to take out of them.
@@ -17,8 +14,8 @@ pub struct IndexEntry {
     pub registered: Option<RegistrationState>,
     pub offer: Option<Offer>,
     pub berth: Option<Berth>,
-    /// The host that it is a load on, while it has a session.
-    pub busy_on: Option<u32>,
+    pub host: Option<HostKey>,
+    pub has_session: bool,
     pub due: Due,
 }
 
@@ -34,8 +31,7 @@ pub enum RegistrationState {
 pub struct Berth {
     pub allocated: bool,
     pub outdated: bool,
-    /// A hash. Two hosts that share one are only packed less well.
-    pub host: u32,
+    pub host: Option<HostKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -135,7 +131,7 @@ impl State {
                     }
                     None => offer.is_some(),
                 };
-                let host = FixedState::default().hash_one((launched.node, &launched.host)) as u32;
+                let host = self.host_of(launched).map(|host| host.key);
                 let berth = is_selectable.then(|| Berth {
                     allocated: sessions > 0 || (launched.sdk.is_none() && server.players > Some(0)),
                     outdated: cohort == Cohort::Outdated,
@@ -146,7 +142,8 @@ impl State {
                     registered: None,
                     offer,
                     berth,
-                    busy_on: (sessions > 0).then_some(host),
+                    host,
+                    has_session: sessions > 0,
                     due,
                 }
             }
@@ -167,7 +164,7 @@ impl State {
     }
 
     pub fn classification(&self, key: ServerKey) -> Classification {
-        self.index.facts[&key].classification.expect("only launched servers belong to fleets")
+        self.index.entries[&key].classification.expect("only launched servers belong to fleets")
     }
 
     pub fn is_draining(&self, server: &Server) -> bool {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Direction::{Add, Remove};
 use super::edit_entry;
 use crate::model::{
-    Fleet, FleetKey, Lease, LeaseKey, Node, NodeKey, Origin, Record, RecordKey, Registration,
-    RegistrationDetails, Server, ServerKey, Session, SessionKey, SessionPlace, SessionStatus,
-    Token, TokenKey,
+    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Origin, Record, RecordKey, Registration,
+    RegistrationDetails, Server, ServerKey, Session, SessionKey, SessionPlace, SessionStatus, Site,
+    SiteKey, Token, TokenKey,
 };
 use crate::state::{Direction, Due, IndexEntry, PoolName, State, Usage};
 
@@ -32,7 +32,8 @@ impl State {
                 Some(Record::Ledger(std::mem::replace(&mut self.ledger, new)))
             }
             Some(Record::Token(new)) => self.set_token(new.key, Some(new)),
-            Some(Record::Node(new)) => self.set_node(new.key, Some(new)),
+            Some(Record::Site(new)) => self.set_site(new.key, Some(new)),
+            Some(Record::Host(new)) => self.set_host(new.key, Some(new)),
             Some(Record::Lease(new)) => self.set_lease(new.key, Some(new)),
             Some(Record::Fleet(new)) => self.set_fleet(new.key, Some(new)),
             Some(Record::Server(new)) => self.set_server(new.key, Some(new)),
@@ -40,7 +41,8 @@ impl State {
             None => match key {
                 RecordKey::Ledger => Some(Record::Ledger(std::mem::take(&mut self.ledger))),
                 RecordKey::Token(key) => self.set_token(key, None),
-                RecordKey::Node(key) => self.set_node(key, None),
+                RecordKey::Site(key) => self.set_site(key, None),
+                RecordKey::Host(key) => self.set_host(key, None),
                 RecordKey::Lease(key) => self.set_lease(key, None),
                 RecordKey::Fleet(key) => self.set_fleet(key, None),
                 RecordKey::Server(key) => self.set_server(key, None),
@@ -49,28 +51,47 @@ impl State {
         }
     }
 
-    fn set_node(&mut self, key: NodeKey, new: Option<Arc<Node>>) -> Option<Record> {
-        let old = self.nodes.remove(&key);
-        let ports = &mut self.index.nodes.entry(key).or_default().ports;
-        for (direction, node) in [(Remove, &old), (Add, &new)] {
-            let set_aside =
-                node.iter().flat_map(|node| node.set_aside.keys().chain(&node.reserved));
-            set_aside.for_each(|port| ports.set_aside(direction, *port));
-        }
-        let due = |node: &Option<Arc<Node>>| node.iter().flat_map(|n| n.deadlines()).collect();
-        self.index.timers.replace(RecordKey::Node(key), due(&old), due(&new));
-        if let Some(node) = new {
-            self.nodes.insert(key, node);
+    fn set_site(&mut self, key: SiteKey, new: Option<Arc<Site>>) -> Option<Record> {
+        let old = self.sites.remove(&key);
+        if let Some(site) = new {
+            self.sites.insert(key, site);
+            self.index.sites.entry(key).or_default();
+            self.refresh_ports(key);
         } else {
-            self.index.nodes.remove(&key);
+            self.index.sites.remove(&key);
         }
-        self.look_at_fleets_on(key);
-        old.map(Record::Node)
+        old.map(Record::Site)
     }
 
-    fn look_at_fleets_on(&mut self, node: NodeKey) {
+    fn set_host(&mut self, key: HostKey, new: Option<Arc<Host>>) -> Option<Record> {
+        let old = self.hosts.remove(&key);
+        let due = |host: &Option<Arc<Host>>| host.iter().flat_map(|it| it.deadlines()).collect();
+        self.index.timers.replace(RecordKey::Host(key), due(&old), due(&new));
+        self.hosts.extend(new.clone().map(|new| (key, new)));
+        let host = new.as_ref().or(old.as_ref())?;
+        let usage = self.index.sites.entry(host.site).or_default();
+        match new {
+            Some(_) => usage.hosts.insert(host.name.clone(), key),
+            None => usage.hosts.remove(&host.name),
+        };
+        // Hosts that a back end picks come and go with their servers, and change nothing else.
+        let is_edited = old.is_some() && new.is_some();
+        if is_edited || !host.set_aside.is_empty() {
+            self.refresh_ports(host.site);
+        }
+        old.map(Record::Host)
+    }
+
+    fn refresh_ports(&mut self, site: SiteKey) {
+        let of_hosts = self.hosts_of(site).flat_map(|host| host.set_aside.keys());
+        let ports = of_hosts.chain(&self.site(site).reserved).copied().collect();
+        self.index.sites.entry(site).or_default().ports.set_aside(ports);
+        self.look_at_fleets_on(site);
+    }
+
+    fn look_at_fleets_on(&mut self, site: SiteKey) {
         // A fleet that moved may have left outdated servers here.
-        let fleets = self.fleets.values().filter(|it| it.node == node || !it.outdated.is_empty());
+        let fleets = self.fleets.values().filter(|it| it.site == site || !it.outdated.is_empty());
         fleets.for_each(|fleet| self.agenda.look_at(fleet.key));
     }
 
@@ -81,13 +102,13 @@ impl State {
         };
         let [was_due, is_due] = [old, new].map(|lease| due(lease).into_iter().collect());
         self.index.timers.replace(RecordKey::Lease(key), was_due, is_due);
-        old.iter().for_each(|old| _ = self.index.leases.remove(&old.node));
-        self.index.leases.extend(new.map(|new| (new.node, key)));
+        old.iter().for_each(|old| _ = self.index.leases.remove(&old.site));
+        self.index.leases.extend(new.map(|new| (new.site, key)));
         self.leases.extend(new.map(|new| (key, new)));
         if let Some(lease) =
             new.or(old).filter(|_| old.map(|it| it.adopted) != new.map(|it| it.adopted))
         {
-            self.look_at_fleets_on(lease.node);
+            self.look_at_fleets_on(lease.site);
         }
         old.map(Record::Lease)
     }
@@ -156,7 +177,7 @@ impl State {
             if let Some(old) = &old {
                 self.change_entry(old, IndexEntry::default());
                 self.enlist_server(Remove, old);
-                self.index.facts.remove(&key);
+                self.index.entries.remove(&key);
             }
             new.iter().for_each(|new| self.enlist_server(Add, new));
         }
@@ -175,12 +196,12 @@ impl State {
         }
         match &server.origin {
             Origin::Launched(launched) => {
-                let usage = index.nodes.entry(launched.node).or_default();
-                direction.count(&mut usage.servers, 1);
+                let usage = index.sites.entry(launched.site).or_default();
+                direction.set(&mut usage.servers, server.key);
                 launched.ports.iter().for_each(|port| usage.ports.hold(direction, *port));
                 let fleet = index.fleets.entry(launched.fleet).or_default();
                 fleet.enlist(direction, server.key, launched.revision);
-                self.agenda.capacity_changed(launched.node);
+                self.agenda.capacity_changed(launched.site);
             }
             Origin::Registered(registration) => {
                 direction.count(&mut index.registrations, 1);
@@ -198,7 +219,7 @@ impl State {
 
     fn change_entry(&mut self, server: &Server, new: IndexEntry) {
         let index = &mut self.index;
-        let old = index.facts.insert(server.key, new).unwrap_or_default();
+        let old = index.entries.insert(server.key, new).unwrap_or_default();
         index.timers.replace(RecordKey::Server(server.key), old.due, new.due);
         let offers = [(Remove, old.offer), (Add, new.offer)];
         let offers = offers.into_iter().filter(|_| old.offer != new.offer);
@@ -224,12 +245,15 @@ impl State {
                 self.woken.insert(server.key);
                 let fleet = index.fleets.entry(launched.fleet).or_default();
                 offers.for_each(|(way, offer)| fleet.shelve(way, launched.revision, offer));
-                for (way, facts) in [(Remove, &old), (Add, &new)] {
-                    if let Some(berth) = facts.berth.filter(|_| old.berth != new.berth) {
+                for (way, entry) in [(Remove, &old), (Add, &new)] {
+                    if let Some(berth) = entry.berth.filter(|_| old.berth != new.berth) {
                         edit_entry(&mut fleet.berths, berth, |it| way.set(it, server.key));
                     }
-                    if let Some(host) = facts.busy_on.filter(|_| old.busy_on != new.busy_on) {
-                        edit_entry(&mut index.host_loads, host, |it| way.count(it, 1));
+                    if let Some(host) = entry.host {
+                        edit_entry(&mut index.hosts, host, |usage| {
+                            way.count(&mut usage.servers, 1);
+                            way.count(&mut usage.allocated, entry.has_session.into());
+                        });
                     }
                 }
                 for (direction, classification) in
@@ -243,8 +267,8 @@ impl State {
                     fleet.sort(direction, server.key, classification);
                     if classification.usage == Usage::Starting {
                         direction
-                            .count(&mut index.nodes.entry(launched.node).or_default().starting, 1);
-                        self.agenda.capacity_changed(launched.node);
+                            .count(&mut index.sites.entry(launched.site).or_default().starting, 1);
+                        self.agenda.capacity_changed(launched.site);
                     }
                 }
                 if (old.classification, old.offer) != (new.classification, new.offer) {

@@ -22,27 +22,29 @@ pub use self::timers::{Due, Timers};
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{FleetKey, LeaseKey, NodeKey, ServerKey, SessionKey, Text, Timestamp, TokenKey};
+use crate::model::{
+    FleetKey, HostKey, LeaseKey, ServerKey, SessionKey, SiteKey, Text, Timestamp, TokenKey,
+};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Indexes {
     pub token_names: Table<Text, TokenKey>,
     pub token_hashes: Table<Text, TokenKey>,
-    pub leases: BTreeMap<NodeKey, LeaseKey>,
-    pub nodes: BTreeMap<NodeKey, NodeUsage>,
+    pub leases: BTreeMap<SiteKey, LeaseKey>,
+    pub sites: BTreeMap<SiteKey, SiteUsage>,
+    /// Only hosts that have servers.
+    pub hosts: BTreeMap<HostKey, HostUsage>,
     pub fleets: BTreeMap<FleetKey, FleetIndex>,
     /// Deleted fleets are not here.
     pub fleet_names: BTreeMap<String, FleetKey>,
     /// By build, then region.
     pub pools: BTreeMap<Text, BTreeMap<Text, Pool>>,
 
-    pub facts: Table<ServerKey, IndexEntry>,
+    pub entries: Table<ServerKey, IndexEntry>,
     pub server_ids: Table<Text, SmallSet<ServerKey>>,
     pub server_order: BTreeSet<ServerKey>,
     pub registrations: usize,
     pub registered: BTreeMap<RegistrationState, u32>,
-    /// Launched servers that have a session, by [`Berth::host`].
-    pub host_loads: BTreeMap<u32, u32>,
 
     pub occupancies: Table<ServerKey, Occupancy>,
     pub session_ids: Table<Text, SessionKey>,
@@ -55,10 +57,18 @@ pub struct Indexes {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct NodeUsage {
-    pub servers: u32,
+pub struct SiteUsage {
+    pub hosts: BTreeMap<Text, HostKey>,
+    pub servers: BTreeSet<ServerKey>,
     pub starting: u32,
     pub ports: PortPool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct HostUsage {
+    pub servers: u32,
+    /// Those that have a session.
+    pub allocated: u32,
 }
 
 /// The sessions on one server.
@@ -84,7 +94,7 @@ impl Indexes {
 
     /// Makes room, so that loading moves nothing twice.
     pub fn expect(&mut self, servers: usize, sessions: usize) {
-        self.facts.expect(servers);
+        self.entries.expect(servers);
         self.server_ids.expect(servers);
         self.session_ids.expect(sessions);
         self.occupancies.expect(sessions.min(servers));

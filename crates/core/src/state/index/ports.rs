@@ -1,4 +1,4 @@
-//! The ports of one host, over all of its fleets.
+//! The ports of one site, over all of its fleets.
 
 use std::fmt;
 
@@ -31,8 +31,10 @@ impl PortPool {
         mark(&mut self.held, direction, port);
     }
 
-    pub(super) fn set_aside(&mut self, direction: Direction, port: u16) {
-        mark(&mut self.set_aside, direction, port);
+    /// Replaces those that were set aside before.
+    pub(super) fn set_aside(&mut self, ports: Vec<u16>) {
+        self.set_aside.fill(0);
+        ports.into_iter().for_each(|port| mark(&mut self.set_aside, Direction::Add, port));
     }
 
     pub fn is_held(&self, port: u16) -> bool {

@@ -15,7 +15,7 @@ enum Life {
 }
 
 struct Process {
-    node: NodeKey,
+    node: SiteKey,
     launch: Launch,
     life: Life,
     players: u32,
@@ -58,7 +58,7 @@ impl Backend {
     }
 
     fn start(&mut self, server: ServerKey, orders: &Orders, rng: &mut Rng) -> Observation {
-        let Orders { node, launch, .. } = orders.clone();
+        let Orders { site: node, launch, .. } = orders.clone();
         let is_broken = json!(launch.spec).to_string().contains("broken");
         let life = match rng.u8(..if is_broken { 4 } else { 24 }) {
             _ if orders.phase != Phase::Launching => Life::Exited,
@@ -105,7 +105,7 @@ impl Backend {
         self.processes.get(&server).is_some_and(|process| process.life == Life::Exited)
     }
 
-    pub fn running_on(&self, node: NodeKey) -> Vec<Launch> {
+    pub fn running_on(&self, node: SiteKey) -> Vec<Launch> {
         let running =
             self.processes.values().filter(|it| it.life != Life::Exited && it.node == node);
         running.map(|process| process.launch.clone()).collect()

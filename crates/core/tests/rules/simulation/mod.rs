@@ -127,7 +127,7 @@ impl Simulation {
         }
         let any_will_do = rng.bool();
         let has_work = |it: &Orders| it.phase != Phase::Ready || it.check.is_some();
-        let driven = yard.orders.iter().filter(|(_, it)| yard.core.lease_on(it.node).is_some());
+        let driven = yard.orders.iter().filter(|(_, it)| yard.core.lease_on(it.site).is_some());
         let candidates = driven.filter(|(_, it)| any_will_do || has_work(it));
         let Some((&server, orders)) = rng.choice(Vec::from_iter(candidates)) else { return };
         if rng.u8(..4) == 0 {
@@ -158,29 +158,28 @@ impl Simulation {
 
     /// The others take a node for silent. What it still has to report is refused.
     fn fall_silent(&mut self) {
-        let node = *self.rng.choice(self.yard.core.nodes.keys()).unwrap();
+        let node = *self.rng.choice(self.yard.core.sites.keys()).unwrap();
         self.yard.run(Tick);
         self.yard.run(Resign(node));
         let core = &self.yard.core;
-        let undriven = core.nodes.keys().filter(|it| core.lease_on(**it).is_none());
+        let undriven = core.sites.keys().filter(|it| core.lease_on(**it).is_none());
         let servers: Vec<_> = undriven.flat_map(|it| core.servers_on(*it)).collect();
         self.late_reports.retain(|report| !servers.contains(&report.server));
     }
 
     fn adopt(&mut self) {
         let yard = &mut self.yard;
-        let mut nodes = Vec::from_iter(yard.core.nodes.values().cloned());
+        let mut nodes = Vec::from_iter(yard.core.sites.values().cloned());
         nodes.sort_by_key(|node| !node.is_machine());
         for node in nodes {
-            if yard.core.is_node_adopted(node.key) {
+            if yard.core.is_site_adopted(node.key) || !yard.core.sites.contains_key(&node.key) {
                 continue;
             }
             yard.run(Tick);
             if node.is_machine() {
-                yard.run(StartNode(node.config.clone())).unwrap();
+                yard.run(StartNode(config_of(&yard.core, node.key))).unwrap();
             } else {
-                let (kind, config) = (node.kind, node.config.clone());
-                yard.run(Join { kind, config, holder: yard.node }).unwrap();
+                yard.run(Join { site: node.config.clone(), holder: yard.node }).unwrap();
             }
             for server in yard.core.servers_on(node.key) {
                 if self.backend.has_exited(server) {
@@ -189,9 +188,9 @@ impl Simulation {
             }
             self.backend.stop_where(|server| {
                 let record = yard.store.get(&RecordKey::Server(server));
-                matches!(record, Some(Record::Server(it)) if it.launched().is_some_and(|it| it.node == node.key && it.gone_at.is_some()))
+                matches!(record, Some(Record::Server(it)) if it.launched().is_some_and(|it| it.site == node.key && it.gone_at.is_some()))
             });
-            yard.run(Adopt { node: node.key, running: self.backend.running_on(node.key) });
+            yard.run(Adopt { site: node.key, running: self.backend.running_on(node.key) });
         }
         assert!(yard.core.servers.values().all(|server| !server.is_stray()), "a process leaked");
     }
@@ -242,7 +241,7 @@ impl Simulation {
         let core = &self.yard.core;
         assert_eq!(core.sessions.len(), 0, "sessions leaked");
         assert!(core.fleets.values().all(|fleet| fleet.deleted_at.is_none()), "a fleet leaked");
-        let running = core.nodes.keys().map(|node| self.backend.running_on(*node).len());
+        let running = core.sites.keys().map(|node| self.backend.running_on(*node).len());
         assert_eq!(running.sum::<usize>(), core.servers.len(), "a process or a record leaked");
 
         for fleet in list_fleets(core, 0, usize::MAX).items {

@@ -51,7 +51,7 @@ fn only_a_whole_backup_is_restored_and_only_over_nothing(new: fn() -> Ground) {
         (&backup[..backup.len() / 2], "is damaged or cut short"),
         (&backup.replace("done", "d0ne"), "has been changed"),
         (&backup.repeat(2), "has been changed"),
-        (&backup.replace("\"format\":1", "\"format\":99"), "has format 99"),
+        (&backup.replace("\"format\":2", "\"format\":99"), "has format 99"),
     ] {
         assert_contains(restore(text, false).unwrap_err(), cause);
         assert_contains(target.place.back_up(&mut Vec::new()).unwrap_err(), "holds no store");

@@ -13,22 +13,54 @@ fn formats() -> Vec<PathBuf> {
     folders
 }
 
-fn assert_opens_whole(ground: &Ground, format: &Path) {
-    let mut writer = Writer::open(ground);
-    let lines = |backup: &str| -> Vec<Value> {
-        let lines = backup.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        lines.filter(|line| line.get("record").or(line.get("event")).is_some()).collect()
+fn lines(backup: &str) -> Vec<Value> {
+    let lines = backup.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    lines.filter(|line| line.get("record").or(line.get("event")).is_some()).collect()
+}
+
+/// Whether all that a line of format 1 says is still said.
+fn is_kept(then: &Value, now: &[Value]) -> bool {
+    let has = |kind: &str, part: Value| now.iter().any(|it| includes(&it["record"][kind], &part));
+    let renamed = |record: &Value| {
+        let mut record = record.clone();
+        record["site"] = record.as_object_mut().unwrap().remove("node").unwrap();
+        record
     };
-    let (now, then) = (
-        lines(&backup_of(ground)),
-        lines(&fs::read_to_string(format.join("backup.jsonl")).unwrap()),
-    );
-    assert_eq!(now.len(), then.len());
-    for then in &then {
-        assert!(now.iter().any(|now| includes(now, then)), "{format:?} has lost {then}");
+    let record = &then["record"];
+    if let Some(ledger) = record.get("ledger") {
+        let last_key = |it: &Value| it["record"]["ledger"]["lastKey"].as_u64();
+        now.iter().filter_map(last_key).next() >= ledger["lastKey"].as_u64()
+    } else if let Some(node) = record.get("node") {
+        let mut config = node["config"].clone();
+        let [home, address] =
+            ["home", "publicAddress"].map(|it| config.as_object_mut().unwrap().remove(it));
+        has("site", json!({ "key": node["key"], "config": config }))
+            && (node["kind"] != "machine"
+                || has("site", json!({ "node": { "home": home } }))
+                    && has("host", json!({ "site": node["key"], "address": address })))
+    } else if let Some(fleet) = record.get("fleet") {
+        has("fleet", renamed(fleet))
+    } else if let Some(launched) = record.pointer("/server/origin/launched") {
+        has(
+            "server",
+            with(record["server"].clone(), json!({ "origin": { "launched": renamed(launched) } })),
+        )
+    } else {
+        now.iter().any(|now| includes(now, then))
+    }
+}
+
+fn assert_opens_whole(ground: &Ground, format: &Path) {
+    let before_opening = lines(&backup_of(ground));
+    let mut writer = Writer::open(ground);
+    let now = lines(&backup_of(ground));
+    assert!(before_opening.len() == now.len() && before_opening.iter().all(|it| now.contains(it)));
+    for then in lines(&fs::read_to_string(format.join("backup.jsonl")).unwrap()) {
+        assert!(is_kept(&then, &now), "{format:?} has lost {then}");
     }
     let playing = writer.core.live_session("playing").unwrap().clone();
-    assert_eq!(writer.core.session_state(playing).address.unwrap().port, 7000);
+    let address = writer.core.session_state(playing).address.unwrap();
+    assert_eq!((&*address.host, address.port), ("127.0.0.1", 7000));
     writer.register("newcomer");
     writer.reopened(ground);
 }
@@ -63,4 +95,16 @@ fn every_postgres_store_opens_whole() {
         ));
         assert_opens_whole(&ground, &format);
     }
+}
+
+#[test]
+fn a_store_that_cannot_be_migrated_is_left_as_it_was() {
+    let ground = Ground::sqlite();
+    let (old, file) =
+        (formats().remove(0).join("matchyard.db"), ground.place.directory.join("matchyard.db"));
+    fs::copy(old, &file).unwrap();
+    ground.edit("UPDATE records SET record = replace(record, 'createdAt', 'made') WHERE key = 9");
+    let before = fs::read(&file).unwrap();
+    assert_contains(ground.refusal(), "could not migrate the store");
+    assert!(fs::read(&file).unwrap() == before);
 }

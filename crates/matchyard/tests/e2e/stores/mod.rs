@@ -7,7 +7,7 @@ mod sqlite;
 mod writer;
 
 use matchyard_core::command::{Flush, Tick};
-use matchyard_core::model::{Batch, NodeKey, Paging, Seconds, Timestamp};
+use matchyard_core::model::{Batch, Paging, Seconds, SiteKey, Timestamp};
 use matchyard_store::{Database, StoreLocation};
 use tempfile::TempDir;
 
@@ -146,7 +146,7 @@ fn purging_takes_only_what_is_past_the_cutoff(new: fn() -> Ground) {
     let second =
         store.list_finished_sessions(Paging { cursor: first.next, ..Paging::first(2) }).unwrap();
     assert_eq!((first.items.len(), &*second.items[0].id, second.next), (2, "c", None));
-    assert_eq!(store.oldest_gone_servers(&[NodeKey(999)]).unwrap()[0].0, server);
+    assert_eq!(store.oldest_gone_servers(&[SiteKey(999)]).unwrap()[0].0, server);
     assert_eq!(store.oldest_gone_servers(&[node]).unwrap(), []);
 
     assert!(store.purge(Timestamp(0), &[]).unwrap().is_some());

@@ -6,7 +6,7 @@ use matchyard_core::Core;
 use matchyard_core::command::{
     Adopt, Allocate, Apply, Command, Deallocate, Register, Report, StartNode,
 };
-use matchyard_core::model::{NodeKey, Observation, Record, RecordKey, Seconds, Text};
+use matchyard_core::model::{NodeConfig, Observation, Record, RecordKey, Seconds, SiteKey, Text};
 use matchyard_store::{Store, StoreError, StoreUpdate};
 use matchyard_view::orders;
 
@@ -87,11 +87,18 @@ impl Writer {
     }
 
     /// Returns the node, and the id of the server that has gone from it.
-    pub fn lose_a_launch(&mut self) -> (NodeKey, Text) {
-        let config = json!({ "name": "node", "home": "", "region": "eu", "publicAddress": "localhost", "maxStarting": 1 });
-        let node =
-            self.run(StartNode(serde_json::from_value(config).unwrap())).unwrap().unwrap().node;
-        self.run(Adopt { node, running: Vec::new() }).unwrap();
+    pub fn lose_a_launch(&mut self) -> (SiteKey, Text) {
+        let (name, region, public_address) = ("node".into(), "eu".into(), Some("localhost".into()));
+        let config = NodeConfig {
+            name,
+            home: String::new(),
+            region,
+            public_address,
+            max_starting: 1,
+            max_servers: None,
+        };
+        let node = self.run(StartNode(config)).unwrap().unwrap().site;
+        self.run(Adopt { site: node, running: Vec::new() }).unwrap();
         let fleet =
             json!({ "name": "other", "process": { "command": ["game"] }, "minReplicas": 1 });
         self.run(Apply { node, fleets: vec![serde_json::from_value(fleet).unwrap()] })
