@@ -202,5 +202,7 @@ fn check_launch(server: &Server, core: &Core) {
     };
     let ports = if fleet.spec.is_hosted() { 0 } else { fleet.spec.ports.len() };
     assert_eq!(was_owned(server, core), fleet.spec.is_hosted(), "{new:?}");
-    assert!(new.ports.len() == ports && new.ports.iter().all(usable), "{new:?}");
+    let (own, for_sdk) = new.ports.split_at(ports);
+    assert!(own.iter().all(usable), "{new:?}");
+    assert_eq!(for_sdk.is_empty(), fleet.spec.sdk_port_range().is_none(), "{new:?}");
 }

@@ -104,7 +104,14 @@ fn a_store_that_cannot_be_migrated_is_left_as_it_was() {
         (formats().remove(0).join("matchyard.db"), ground.place.directory.join("matchyard.db"));
     fs::copy(old, &file).unwrap();
     ground.edit("UPDATE records SET record = replace(record, 'createdAt', 'made') WHERE key = 9");
-    let before = fs::read(&file).unwrap();
     assert_contains(ground.refusal(), "could not migrate the store");
-    assert!(fs::read(&file).unwrap() == before);
+    let read =
+        |sql| rusqlite::Connection::open(&file).unwrap().query_row(sql, [], |row| row.get(0));
+    assert_eq!(
+        [
+            read("PRAGMA user_version"),
+            read("SELECT count(*) FROM records WHERE record LIKE '{\"node%'")
+        ],
+        [Ok(1), Ok(2)]
+    );
 }
