@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use matchyard_core::command::{Adopt, Report, TakeIn};
-use matchyard_core::model::{FleetSpec, Launch, Observation, Phase, ServerKey, SiteKey};
+use matchyard_core::model::{Launch, Observation, Phase, Revision, ServerKey, SiteKey};
 use matchyard_view::{Orders, orders};
 
 use crate::backend::{Backend, Presence};
@@ -53,7 +53,7 @@ impl Inventory {
             Ok(Ok(Presence::Gone(exit))) if orders.phase != Phase::Launching => {
                 Observation::Gone(exit)
             }
-            Ok(Ok(_)) if orders.launch.spec.probe.is_sdk() && orders.phase == Phase::Ready => {
+            Ok(Ok(_)) if orders.launch.revision.probe.is_sdk() && orders.phase == Phase::Ready => {
                 match SdkLink::open(&*self.backend, &orders.launch).await {
                     Ok((_, report)) => Observation::Sdk { report, check: None },
                     Err(why) => Observation::Unknown(why),
@@ -90,9 +90,9 @@ impl Inventory {
         Ok(())
     }
 
-    async fn fleets(&self) -> Result<Vec<Arc<FleetSpec>>, Error> {
+    async fn fleets(&self) -> Result<Vec<Arc<Revision>>, Error> {
         let site = self.site;
-        self.control.read(move |reader| Ok(reader.state.specs_on(site))).await
+        self.control.read(move |reader| Ok(reader.state.revisions_on(site))).await
     }
 
     /// Returns the others, each with whether it has a live record.
@@ -112,7 +112,7 @@ impl Inventory {
         let (gone, others) = sorted.await?;
         for launch in gone {
             let (backend, grace) =
-                (self.backend.clone(), launch.spec.stop_grace_seconds.duration());
+                (self.backend.clone(), launch.revision.stop_grace_seconds.duration());
             self.tasks.spawn(async move { _ = backend.stop(&launch, grace).await });
         }
         Ok(others)

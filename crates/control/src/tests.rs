@@ -7,8 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use matchyard_core::command::{Allocate, Deallocate};
 use matchyard_core::model::{
-    Batch, Event, Exit, FleetSpec, Launch, NodeConfig, Page, Paging, ProcessSpec, Refusal, Server,
-    ServerSessions, Session, SessionStatus, Settings, SiteKey, Text, Timestamp,
+    Batch, Event, Exit, FleetSpec, Launch, NodeConfig, Page, Paging, ProcessSpec, Refusal,
+    Revision, Server, ServerSessions, Session, SessionStatus, Settings, SiteKey, Text, Timestamp,
 };
 use matchyard_store::{Head, Peers, Store, StoreError, StoreLocation, StoreUpdate};
 
@@ -112,7 +112,7 @@ impl Backend for ScriptedBackend {
         self.call("stop").map(|()| None)
     }
 
-    async fn list(&self, _: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
+    async fn list(&self, _: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {
         Ok(Vec::new())
     }
 

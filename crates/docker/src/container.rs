@@ -8,9 +8,10 @@ use bollard::models::{
     HostConfigLogConfig, Mount, MountType, PortBinding,
 };
 use matchyard_control::backend::BackendError;
-use matchyard_core::model::{DockerSpec, Exit, Invocation, Launch, Protocol};
+use matchyard_core::model::{BackendSpec, DockerSpec, Exit, Invocation, Launch, Protocol};
 
 use crate::files::{SESSION_FILE, ServerDir};
+use crate::kind::memory_bytes;
 
 /// Containers outlive upgrades, so these labels keep their meaning.
 pub(crate) const OWNER_LABEL: &str = "dev.matchyard.owner";
@@ -25,7 +26,10 @@ pub(crate) fn name_of(server_id: &str) -> String {
 }
 
 pub(crate) fn spec_of(launch: &Launch) -> Result<&DockerSpec, BackendError> {
-    launch.spec.docker.as_deref().ok_or_else(|| permanent("its fleet has no `docker` block"))
+    match &launch.revision.backend {
+        BackendSpec::Docker(spec) => Ok(spec),
+        _ => Err(permanent("its fleet has no `docker` block")),
+    }
 }
 
 fn permanent(error: impl ToString) -> BackendError {
@@ -38,11 +42,12 @@ pub(crate) fn describe(
     dir: &ServerDir,
 ) -> Result<ContainerCreateBody, BackendError> {
     let spec = spec_of(launch)?;
-    let mut paths = launch.sdk_variables();
+    let mut paths = matchyard_agones::sdk::port_variables(launch);
     paths.insert("MATCHYARD_SESSION_FILE", format!("{SESSION_FOLDER}/{SESSION_FILE}"));
     let Invocation { entrypoint, command, env, .. } =
         launch.invocation(&paths).map_err(permanent)?;
 
+    let memory = spec.memory.as_deref().and_then(memory_bytes);
     let mut bindings = HashMap::new();
     for (port, inner) in launch.named_ports().into_iter().zip(launch.inner_ports()) {
         for protocol in [Protocol::Tcp, Protocol::Udp]
@@ -67,14 +72,16 @@ pub(crate) fn describe(
             (LAUNCH_LABEL, &serde_json::to_string(launch).map_err(permanent)?),
         ])),
         exposed_ports: Some(bindings.keys().cloned().collect()),
-        stop_timeout: Some(launch.spec.stop_grace_seconds.duration().as_secs_f64().ceil() as i64),
+        stop_timeout: Some(
+            launch.revision.stop_grace_seconds.duration().as_secs_f64().ceil() as i64
+        ),
         host_config: Some(HostConfig {
             port_bindings: Some(bindings),
             // A game that is process 1 ignores SIGTERM, unless it has a handler.
             init: Some(true),
             nano_cpus: spec.cpus.map(|cpus| (cpus * 1e9) as i64),
-            memory: spec.memory_bytes(),
-            memory_swap: spec.memory_bytes(),
+            memory,
+            memory_swap: memory,
             log_config: Some(HostConfigLogConfig {
                 typ: Some("json-file".into()),
                 config: Some(pairs([("max-size", "4m"), ("max-file", "2")])),

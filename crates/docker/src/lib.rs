@@ -6,6 +6,7 @@ mod container;
 mod engine;
 mod files;
 mod images;
+mod kind;
 mod sidecar;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -17,12 +18,13 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in, knock,
 };
-use matchyard_core::model::{Exit, FleetSpec, Launch, ServerSessions};
+use matchyard_core::model::{Exit, Launch, Revision, ServerSessions};
 
 use self::container::{Container, ContainerState, Mark};
 use self::engine::Engine;
 use self::files::ServerDir;
 use self::images::Images;
+pub use self::kind::KIND;
 use self::sidecar::SidecarFiles;
 
 /// In case a wait returns at once for a container that still runs.
@@ -85,7 +87,7 @@ impl DockerBackend {
         if container.stage() == ContainerState::Created {
             self.engine.start(&container, &launch.ports).await?;
         }
-        if launch.spec.probe.is_sdk() {
+        if launch.revision.probe.is_sdk() {
             let started = self.start_sidecar(id, &container, dir).await;
             // A game that has ended already has no network to join, and its own end is the news.
             let game = self.container_of(id).await.map_err(unsure)?;
@@ -146,7 +148,7 @@ impl DockerBackend {
 #[async_trait]
 impl Backend for DockerBackend {
     async fn prepare(&self, launch: &Launch) -> Result<(), BackendError> {
-        if launch.spec.probe.is_sdk() {
+        if launch.revision.probe.is_sdk() {
             self.kit().await?;
         }
         self.images
@@ -208,7 +210,7 @@ impl Backend for DockerBackend {
     }
 
     /// An engine that is down must not keep the node's processes waiting. A sweep finds the rest.
-    async fn list(&self, fleets: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
+    async fn list(&self, fleets: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {
         Ok(self.sweep(fleets).await)
     }
 
@@ -216,7 +218,7 @@ impl Backend for DockerBackend {
         true
     }
 
-    async fn sweep(&self, _: &[Arc<FleetSpec>]) -> Vec<Launch> {
+    async fn sweep(&self, _: &[Arc<Revision>]) -> Vec<Launch> {
         if !self.directory.exists() {
             return Vec::new();
         }
@@ -238,9 +240,10 @@ impl Backend for DockerBackend {
             .filter(|it| it.stage() == ContainerState::Running);
         let container = container.ok_or_else(|| retry("its container is not running"))?;
         let port = launch.probe_port();
-        if !launch.spec.probe.counts_players() {
+        if !launch.revision.probe.counts_players() {
             let own = container.address().ok_or_else(|| retry("its container has no address"))?;
-            let inner = SocketAddr::new(own, launch.inner_ports()[launch.spec.probe_port_index()]);
+            let inner =
+                SocketAddr::new(own, launch.inner_ports()[launch.revision.probe_port_index()]);
             if matchyard_control::backend::accepts_connections(inner).await.is_none() {
                 return Err(retry(format!(
                     "its container's address, {own}, is out of reach; use a probe that asks the game"

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use matchyard_core::model::{FleetSpec, Launch, Text};
+use matchyard_core::model::{Launch, Revision, Text};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::api::{Api, Failure, Seen};
 use crate::limiter::RateLimiter;
+use crate::provider::hosting;
 use crate::provider_token::{ProviderToken, ProviderTokens};
 
 const USUAL_DELAY: Duration = Duration::from_secs(1);
@@ -43,14 +44,12 @@ pub(crate) struct Account {
     pub limiters: Arc<RateLimiters>,
     pub latest: Mutex<Option<(ServerList, Instant)>>,
     /// The last request that went unanswered, and so may yet make a server.
-    pub doubt: Mutex<Option<(Arc<FleetSpec>, Instant)>>,
+    pub doubt: Mutex<Option<(Arc<Revision>, Instant)>>,
 }
 
 impl Account {
     fn launch_rate(&self, launch: &Launch) -> f64 {
-        launch
-            .spec
-            .hosting()
+        hosting(&launch.revision)
             .and_then(|it| it.launches_per_second)
             .unwrap_or(self.api.limits().create)
     }
@@ -68,15 +67,15 @@ impl Account {
         let create = || self.api.create(provider_token, launch);
         let outcome = self.attempt(&self.limiters.create, self.launch_rate(launch), create).await;
         if matches!(outcome, Err(Failure::Unsure(_))) {
-            *self.doubt.lock().await = Some((launch.spec.clone(), Instant::now()));
+            *self.doubt.lock().await = Some((launch.revision.clone(), Instant::now()));
         }
         outcome
     }
 
     /// The fleet as it was, while a request of its may still land here.
-    pub async fn in_doubt(&self) -> Option<Arc<FleetSpec>> {
+    pub async fn in_doubt(&self) -> Option<Arc<Revision>> {
         let doubt = self.doubt.lock().await.clone();
-        doubt.filter(|(_, since)| since.elapsed() < DOUBT_LASTS).map(|(spec, _)| spec)
+        doubt.filter(|(_, since)| since.elapsed() < DOUBT_LASTS).map(|(revision, _)| revision)
     }
 
     /// `None` if the provider says that there is no such server.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use matchyard_control::backend::{Backend, BackendError, Location, LogChunk, Presence};
 use matchyard_core::model::text::parse_host;
-use matchyard_core::model::{Exit, FleetSpec, Launch, Provider, ServerSessions, Text};
+use matchyard_core::model::{BackendSpec, Exit, Launch, Revision, ServerSessions, Text};
 use tokio::time::{Instant, sleep};
 
 use crate::account::{Account, RateLimiters};
@@ -16,6 +16,7 @@ use crate::edgegap;
 use crate::edgegap::Edgegap;
 use crate::http::{Http, one_line};
 use crate::playfab::PlayFab;
+use crate::provider::{Provider, hosting};
 use crate::provider_token::ProviderTokens;
 use crate::secrets::Variables;
 use crate::server::{Finding, HURRY, HostedServer, Knowledge};
@@ -39,7 +40,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Among several ports only a name will do: a guess would send players to the wrong one.
 fn game_port_in(seen: &Seen, launch: &Launch) -> Result<usize, String> {
-    let game = &launch.spec.ports[launch.spec.game_port_index()].name;
+    let game = &launch.revision.ports[launch.revision.game_port_index()].name;
     let named = seen.ports.iter().position(|it| it.name.eq_ignore_ascii_case(game));
     named.or((seen.ports.len() < 2).then_some(0)).ok_or_else(|| {
         let names = Vec::from_iter(seen.ports.iter().map(|it| &it.name));
@@ -57,17 +58,19 @@ impl HostedBackend {
     }
 
     /// Fleets whose servers are in the same listing share one.
-    fn account(&self, spec: &FleetSpec) -> Result<Arc<Account>, BackendError> {
-        let hosting = spec.hosting().filter(|it| it.provider == self.provider);
+    fn account(&self, revision: &Revision) -> Result<Arc<Account>, BackendError> {
+        let hosting = hosting(revision).filter(|it| it.provider == self.provider);
         let endpoint = hosting
             .ok_or_else(|| BackendError::Permanent("its fleet has another back end".into()))?
             .endpoint;
-        let key = format!("{endpoint:?} {:?} {:?}", spec.gamelift, spec.playfab);
+        // Edgegap lists a whole account at once.
+        let block = Some(&revision.backend).filter(|it| !matches!(it, BackendSpec::Edgegap(_)));
+        let key = format!("{endpoint:?} {block:?}");
         let mut accounts = lock(&self.accounts);
         if let Some(known) = accounts.get(&key) {
             return Ok(known.clone());
         }
-        let api = self.connect(spec, endpoint).map_err(BackendError::Permanent)?;
+        let api = self.connect(revision, endpoint).map_err(BackendError::Permanent)?;
         let account = Account {
             api,
             provider_tokens: self.provider_tokens.clone(),
@@ -78,16 +81,18 @@ impl HostedBackend {
         Ok(accounts.entry(key).or_insert(account.into()).clone())
     }
 
-    fn connect(&self, spec: &FleetSpec, endpoint: Option<&str>) -> Result<Box<dyn Api>, String> {
+    fn connect(&self, revision: &Revision, endpoint: Option<&str>) -> Result<Box<dyn Api>, String> {
         let variables = self.variables.clone();
-        Ok(match (&spec.gamelift, &spec.playfab) {
+        Ok(match &revision.backend {
             #[cfg(feature = "gamelift")]
-            (Some(block), _) => {
+            BackendSpec::GameLift(block) => {
                 Box::new(crate::gamelift::GameLift::new(*block.clone(), endpoint, variables))
             }
             #[cfg(not(feature = "gamelift"))]
-            (Some(_), _) => return Err("this build of Matchyard has no GameLift".into()),
-            (_, Some(block)) => {
+            BackendSpec::GameLift(_) => {
+                return Err("this build of Matchyard has no GameLift".into());
+            }
+            BackendSpec::PlayFab(block) => {
                 let usual = format!("https://{}.playfabapi.com", block.title_id);
                 Box::new(PlayFab::new(
                     Http::new(endpoint.unwrap_or(&usual))?,
@@ -105,7 +110,7 @@ impl HostedBackend {
     fn rental<'a>(&self, launch: &'a Launch) -> Result<HostedServer<'a>, BackendError> {
         let foreign = || BackendError::Permanent("its id is not a hosted server's".into());
         let (account, provider_token) = (
-            self.account(&launch.spec)?,
+            self.account(&launch.revision)?,
             self.provider_tokens.of(&launch.server_id).ok_or_else(foreign)?,
         );
         let knowledge = lock(&self.knowledge).entry(launch.server_id.clone()).or_default().clone();
@@ -199,11 +204,12 @@ impl Backend for HostedBackend {
         if rental.handle().is_none() {
             rental.known().requested_at.get_or_insert_with(Instant::now);
         }
-        Ok(self.presence(&rental, launch.spec.probe.period_seconds.duration()).await?.0)
+        Ok(self.presence(&rental, launch.revision.probe.period_seconds.duration()).await?.0)
     }
 
     async fn ended(&self, launch: &Launch) -> Result<Presence, BackendError> {
-        let (rental, period) = (self.rental(launch)?, launch.spec.probe.period_seconds.duration());
+        let (rental, period) =
+            (self.rental(launch)?, launch.revision.probe.period_seconds.duration());
         let mut pause = if launch.handle.is_some() { period } else { HURRY };
         loop {
             match self.presence(&rental, pause).await? {
@@ -222,7 +228,7 @@ impl Backend for HostedBackend {
     }
 
     /// Nothing is ever offered from a provider's listing, so a launch need not wait for one that works.
-    async fn list(&self, fleets: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
+    async fn list(&self, fleets: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {
         Ok(self.sweep(fleets).await)
     }
 
@@ -230,15 +236,15 @@ impl Backend for HostedBackend {
         true
     }
 
-    async fn sweep(&self, fleets: &[Arc<FleetSpec>]) -> Vec<Launch> {
+    async fn sweep(&self, fleets: &[Arc<Revision>]) -> Vec<Launch> {
         let (mut fleets, accounts) =
             (fleets.to_vec(), Vec::from_iter(lock(&self.accounts).values().cloned()));
         for account in accounts {
             fleets.extend(account.in_doubt().await);
         }
         let (mut swept, mut found) = (Vec::<Arc<Account>>::new(), Vec::new());
-        for (spec, account) in
-            fleets.iter().filter_map(|spec| Some((spec, self.account(spec).ok()?)))
+        for (revision, account) in
+            fleets.iter().filter_map(|revision| Some((revision, self.account(revision).ok()?)))
         {
             if swept.iter().any(|it| Arc::ptr_eq(it, &account)) {
                 continue;
@@ -247,7 +253,7 @@ impl Backend for HostedBackend {
                 account.listing(Duration::ZERO).await.servers.iter().flat_map(|it| it.iter())
             {
                 let running = namesakes.iter().filter(|it| !matches!(it.state, State::Ended(_)));
-                let launch = Launch::new(id.clone(), spec.clone(), Vec::new());
+                let launch = Launch::new(id.clone(), revision.clone(), Vec::new());
                 found.extend(
                     running.map(|it| Launch { handle: Some(it.handle.clone()), ..launch.clone() }),
                 );

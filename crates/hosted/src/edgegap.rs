@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use matchyard_core::model::{Launch, Port, Protocol};
+use matchyard_core::model::{BackendSpec, Launch, Port, Protocol};
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -105,11 +105,9 @@ impl Api for Edgegap {
         provider_token: &ProviderToken,
         launch: &Launch,
     ) -> Result<Seen, Failure> {
-        let spec = launch
-            .spec
-            .edgegap
-            .as_ref()
-            .ok_or_else(|| Failure::Invalid("its fleet is not Edgegap's".into()))?;
+        let BackendSpec::Edgegap(spec) = &launch.revision.backend else {
+            return Err(Failure::Invalid("its fleet is not Edgegap's".into()));
+        };
         let given = [("MATCHYARD_SESSION", session_text(launch))].into();
         let env = launch.invocation(&given).map_err(|it| Failure::Invalid(it.to_string()))?.env;
         let variables =

@@ -175,7 +175,7 @@ impl Api for GameLift {
         let request = (self.client().await.create_game_session())
             .fleet_id(&self.spec.fleet_id)
             .set_location(self.spec.location.clone())
-            .maximum_player_session_count(launch.spec.max_players.unwrap_or_default() as i32)
+            .maximum_player_session_count(launch.revision.max_players.unwrap_or_default() as i32)
             .name(&*launch.server_id)
             .idempotency_token(&provider_token.0)
             .game_session_data(session_text(launch));

@@ -12,15 +12,12 @@ mod gamelift;
 mod http;
 mod limiter;
 mod playfab;
+mod provider;
 mod provider_token;
 mod secrets;
 mod server;
-
-use matchyard_core::model::Provider;
+mod validate;
 
 pub use self::backend::HostedBackend;
+pub use self::provider::Provider;
 pub use self::secrets::Variables;
-
-/// Those that this build cannot drive.
-pub const MISSING_PROVIDERS: &[Provider] =
-    if cfg!(feature = "gamelift") { &[] } else { &[Provider::GameLift] };

@@ -3,8 +3,10 @@
 //! Its first half is the installation's mark, and its second the random part of the server's id, so
 //! a listing alone says which servers are ours. Servers outlive upgrades, so this must not change.
 
-use matchyard_core::model::{ID_ALPHABET, Provider, Text};
+use matchyard_core::model::{ID_ALPHABET, Text};
 use sha2::{Digest, Sha256};
+
+use crate::Provider;
 
 const RANDOM_LETTERS: usize = 12;
 

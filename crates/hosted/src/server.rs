@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::account::Account;
 use crate::api::{Failure, Seen, State};
+use crate::provider::hosting;
 use crate::provider_token::ProviderToken;
 
 /// Between listings while a server starts or stops.
@@ -65,7 +66,8 @@ impl HostedServer<'_> {
     }
 
     fn has_settled_by(&self, moment: Instant) -> bool {
-        let settle = self.launch.spec.hosting().map_or(Duration::ZERO, |it| it.settle.duration());
+        let settle =
+            hosting(&self.launch.revision).map_or(Duration::ZERO, |it| it.settle.duration());
         self.known().requested_at.is_none_or(|requested| requested + settle <= moment)
     }
 

@@ -87,10 +87,10 @@ impl ClusterDriver {
             let host = status.address.filter(|_| was_ready);
             let mut poll = None;
             if host.is_some()
-                && !launch.spec.probe.is_sdk()
+                && !launch.revision.probe.is_sdk()
                 && let Ok(Location { probe_at: Some(address), .. }) = cluster.locate(&launch).await
             {
-                poll = Some(poll_once(&launch.spec.probe, address).await);
+                poll = Some(poll_once(&launch.revision.probe, address).await);
             }
             let recover = Recover { cluster: self.site, launch, sessions, host, poll };
             self.control.execute(recover).await?;

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, knock,
 };
-use matchyard_core::model::{Exit, FleetSpec, Launch, Poll, ServerSessions};
+use matchyard_core::model::{Exit, Launch, Poll, Revision, ServerSessions};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -71,8 +71,8 @@ impl Cluster {
         if server.and_then(|it| self.pod_of(&it)).is_some_and(|pod| !pod.is_being_deleted()) {
             return false;
         }
-        let Some(source) = &launch.spec.kubernetes else { return false };
-        let key = Key::new(&source.namespace, launch.spec.short_name());
+        let Some(source) = launch.revision.backend.resource() else { return false };
+        let key = Key::new(&source.namespace, launch.revision.short_name());
         let owner = self.api.list_one(&self.deployments.kind, &key).await.ok().flatten();
         let owner = owner.and_then(|it| serde_json::from_value::<Deployment>(it).ok());
         owner.is_some_and(|it| it.id() == source.uid && it.is_being_deleted_in_foreground())
@@ -216,7 +216,7 @@ impl Backend for Cluster {
         self.remove(&launch.server_id, grace).await
     }
 
-    async fn list(&self, _: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
+    async fn list(&self, _: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {
         let owned =
             self.game_servers.all().into_iter().filter(|it| self.group.deployment_of(it).is_some());
         Ok(owned
@@ -291,8 +291,8 @@ pub(crate) async fn reach(
     pod: Option<IpAddr>,
 ) -> Result<SocketAddr, BackendError> {
     let pod = pod.ok_or_else(|| retry("its pod has no address"))?;
-    let address = SocketAddr::new(pod, launch.inner_ports()[launch.spec.probe_port_index()]);
-    if !launch.spec.probe.counts_players() {
+    let address = SocketAddr::new(pod, launch.inner_ports()[launch.revision.probe_port_index()]);
+    if !launch.revision.probe.counts_players() {
         knock(address, launch.probe_port().protocol).await?;
     }
     Ok(address)

@@ -13,6 +13,7 @@ mod cluster;
 mod deployment;
 mod events;
 mod game_server;
+mod kind;
 mod logs;
 mod operator;
 mod operator_lock;
@@ -20,5 +21,6 @@ mod resources;
 mod wakeups;
 
 pub use self::cluster::{Cluster, ClusterOptions};
+pub use self::kind::KIND;
 pub use self::operator::Operator;
 pub use self::resources::{ApiGroup, crds};

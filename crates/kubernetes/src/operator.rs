@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_control::{HeldSite, SiteLeases};
-use matchyard_core::model::{SiteConfig, SiteKind};
+use matchyard_core::model::SiteConfig;
 use tokio::time::sleep;
 
 use crate::api::ApiError;
 use crate::cluster::Cluster;
 use crate::deployment::ClusterDriver;
+use crate::kind::KIND;
 use crate::operator_lock::OperatorLock;
 use crate::wakeups::lock;
 
@@ -37,7 +38,7 @@ impl Operator {
             region: self.cluster.region.clone(),
             max_starting,
             max_servers,
-            ..SiteConfig::unlimited(SiteKind::Cluster, "kubernetes")
+            ..SiteConfig::unlimited(KIND.site, KIND.name)
         };
         let take_turns = async {
             self.cluster.listed().await;

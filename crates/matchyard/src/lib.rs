@@ -38,6 +38,7 @@
 
 #![warn(missing_docs)]
 
+mod backends;
 mod cli;
 mod client;
 mod data_dir;

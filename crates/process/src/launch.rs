@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::{fs, io};
 
 use matchyard_control::backend::{BackendError, with_short_path};
-use matchyard_core::model::{Launch, SDK_PORT_VARIABLES, ServerPaths, ServerSessions};
+use matchyard_core::model::{BackendSpec, Launch, ServerPaths, ServerSessions};
 use nix::unistd::{Uid, User, geteuid};
 
 use crate::files::{Account, FORMAT, Manifest, Run, ServerDir, State, unless_missing};
@@ -70,7 +70,9 @@ fn describe(
     launch: &Launch,
     dir: &ServerDir,
 ) -> Result<Manifest, BackendError> {
-    let process = launch.spec.process.clone().unwrap_or_default();
+    let BackendSpec::Process(process) = &launch.revision.backend else {
+        return Err(BackendError::Permanent("its fleet has no `process` block".into()));
+    };
     let account = process.user.as_deref().map(account).transpose()?.flatten();
     let private_dir = match account {
         None => dir.path().join("private"),
@@ -84,8 +86,10 @@ fn describe(
         ("HOME", text(Run::home_in(&private_dir))),
         ("MATCHYARD_SESSION_FILE", text(Run::session_file_in(&private_dir))),
     ]);
-    if launch.spec.probe.is_sdk() {
-        paths.extend(SDK_PORT_VARIABLES.map(|name| (name, Run::stand_in_for(name))));
+    if launch.revision.probe.is_sdk() {
+        paths.extend(
+            matchyard_agones::sdk::PORT_VARIABLES.map(|name| (name, Run::stand_in_for(name))),
+        );
     }
     let invocation =
         launch.invocation(&paths).map_err(|it| BackendError::Permanent(it.to_string()))?;
@@ -101,10 +105,10 @@ fn describe(
         working_dir: invocation.working_dir.map_or(Run::home_in(&private_dir), PathBuf::from),
         account,
         ports: launch.ports.clone(),
-        grace_ms: launch.spec.stop_grace_seconds.duration().as_millis() as u64,
+        grace_ms: launch.revision.stop_grace_seconds.duration().as_millis() as u64,
         private_dir,
         open_files: options.open_files,
-        serves_sdk: launch.spec.probe.is_sdk(),
+        serves_sdk: launch.revision.probe.is_sdk(),
     };
     let launch =
         serde_json::to_value(launch).map_err(|it| BackendError::Permanent(it.to_string()))?;

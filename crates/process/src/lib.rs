@@ -4,6 +4,7 @@
 //! in `files.rs`. This crate is internal to Matchyard and has no stable API.
 
 mod files;
+mod kind;
 mod launch;
 mod link;
 mod logs;
@@ -21,9 +22,10 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in,
 };
-use matchyard_core::model::{Exit, FleetSpec, Launch, Port, Protocol, ServerSessions};
+use matchyard_core::model::{Exit, Launch, Port, Protocol, Revision, ServerSessions};
 
 use self::files::{End, Manifest, ServerDir, State};
+pub use self::kind::KIND;
 use self::link::SupervisorStatus;
 
 /// The first argument that makes the `matchyard` program a supervisor.
@@ -128,7 +130,7 @@ impl Backend for ProcessBackend {
         Ok(seen.state.exit())
     }
 
-    async fn list(&self, _: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
+    async fn list(&self, _: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {
         let options = self.0.clone();
         blocking(move || {
             let Some(entries) = files::unless_missing(std::fs::read_dir(&options.directory))?
@@ -172,7 +174,7 @@ impl Backend for ProcessBackend {
                 )));
             }
             // Its sockets cannot be inspected, but an answer is still good evidence.
-            Err(_) if launch.spec.probe.counts_players() => Ipv4Addr::LOCALHOST.into(),
+            Err(_) if launch.revision.probe.counts_players() => Ipv4Addr::LOCALHOST.into(),
             Err(error) => return Err(error),
         };
         Ok(Location::on_this_machine((address, port).into()))

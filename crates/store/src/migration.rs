@@ -1,6 +1,6 @@
 //! Reads the live records of an earlier format as today's. Both stores and their backups use it.
 //!
-//! Format 1 had one record for a site and its host, and kept whole fleet files. Finished sessions,
+//! Format 1 had one record for a site and its host, and kept fleets as users write them. Finished sessions,
 //! gone servers and events are read as they are.
 
 use std::collections::BTreeMap;
@@ -115,7 +115,15 @@ impl Output {
     }
 
     fn add_fleet(&mut self, fleet: &Value) {
-        self.add("fleet", with_site(fleet));
+        // The policy and the revision each take their own fields from the spec.
+        let (mut new, spec) = (with_site(fleet), &fleet["spec"]);
+        (new["policy"], new["current"]) = (spec.clone(), spec.clone());
+        self.add("fleet", new);
+        for (number, old) in fleet["outdated"].as_object().into_iter().flatten() {
+            let number = number.parse::<u32>().ok();
+            let past = json!({ "fleet": fleet["key"], "number": number, "replacedAt": old["at"], "revision": old["spec"] });
+            self.add_new("revision", past);
+        }
     }
 
     fn add_server(&mut self, server: &Value) {

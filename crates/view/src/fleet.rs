@@ -1,9 +1,8 @@
 use std::ops::Bound;
-use std::sync::Arc;
 
 use matchyard_core::capacity::{desired_servers, is_satisfied};
 use matchyard_core::model::{
-    Condition, ConditionKind, Fleet, FleetKey, FleetSpec, Page, Rfc3339, Right, Role,
+    Condition, ConditionKind, Fleet, FleetKey, FleetSpec, Page, Rfc3339, Role,
 };
 use matchyard_core::state::{CohortIndex, State};
 use schemars::JsonSchema;
@@ -41,14 +40,14 @@ pub struct FleetView {
     pub failing: bool,
     pub conditions: Vec<ConditionView>,
     pub created_at: Rfc3339,
-    pub spec: Arc<FleetSpec>,
+    pub spec: FleetSpec,
 }
 
 impl FleetView {
     /// Only an admin sees the values of `env`, or the pod, which has its own.
     pub fn shown_to(mut self, role: Role) -> FleetView {
-        if !role.has(Right::Administer) {
-            let spec = Arc::make_mut(&mut self.spec);
+        if role != Role::Admin {
+            let spec = &mut self.spec;
             let pod = spec.kubernetes.as_mut().map(|it| &mut it.pod);
             spec.env.values_mut().chain(pod).for_each(|secret| *secret = "(hidden)".into());
         }
@@ -85,10 +84,10 @@ pub fn managed_view(state: &State, uid: &str) -> Option<(FleetView, Vec<u16>)> {
 }
 
 fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
-    let (spec, index) = (&fleet.spec, state.index.fleet(fleet.key));
+    let (current, index) = (&fleet.current, state.index.fleet(fleet.key));
     let cohorts = [&index.current, &index.outdated, &index.drained];
     let ready = |cohort: &CohortIndex| cohort.empty() + cohort.occupied();
-    let queued = state.index.queues_for(spec).map(|(_, queue)| queue.len()).sum::<usize>();
+    let queued = state.index.queues_for(current).map(|(_, queue)| queue.len()).sum::<usize>();
     let condition = |it: &Condition| ConditionView {
         kind: it.kind,
         message: it.message.clone(),
@@ -100,9 +99,9 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
         since,
     });
     FleetView {
-        name: spec.name.clone(),
-        build_id: spec.build().into(),
-        region: spec.region().into(),
+        name: current.name.clone(),
+        build_id: current.build_id.to_string(),
+        region: current.region.to_string(),
         generation: fleet.generation,
         replicas: index.servers.len() as u32,
         ready_replicas: cohorts.map(ready).iter().sum(),
@@ -120,6 +119,6 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
         failing: fleet.is_failing(),
         conditions: silence.iter().chain(&fleet.conditions).map(condition).collect(),
         created_at: Rfc3339(fleet.created_at),
-        spec: spec.clone(),
+        spec: fleet.spec(),
     }
 }

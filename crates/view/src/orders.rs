@@ -59,18 +59,18 @@ pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
         owns_server: session.place == SessionPlace::Owner(key),
         group: session.group.as_deref().cloned(),
     });
-    let (claims, spec): (Vec<_>, _) = (claims.collect(), fleet.spec_of(launched.revision).clone());
+    let (claims, revision): (Vec<_>, _) = (claims.collect(), state.revision_of(launched).clone());
     let undelivered = own().filter(|it| it.is_pending() && launched.phase == Phase::Ready);
     let cause = if server.drain.is_some() { Draining::ByItself } else { Draining::WithItsFleet };
     Some(Orders {
         site: launched.site,
         launch: Launch {
             handle: launched.rental.as_ref().map(|it| it.handle.clone()),
-            session: claims.first().filter(|_| spec.is_hosted()).cloned(),
-            ..Launch::new(server.id.clone(), spec, launched.ports.clone())
+            session: claims.first().filter(|_| !state.can(&revision).keeps_warm).cloned(),
+            ..Launch::new(server.id.clone(), revision, launched.ports.clone())
         },
         phase: launched.phase,
-        stop_grace: fleet.spec.stop_grace_seconds,
+        stop_grace: fleet.current.stop_grace_seconds,
         check: launched.check,
         sessions: ServerSessions {
             server_id: server.id.clone(),

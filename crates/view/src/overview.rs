@@ -75,7 +75,7 @@ pub fn overview(state: &State, now: Timestamp) -> Overview {
 
 /// A deleted fleet is here, perhaps beside its namesake, for as long as it has servers.
 pub fn server_counts(state: &State) -> impl Iterator<Item = (&str, ServerCounts)> {
-    state.fleets.values().map(|fleet| (&*fleet.spec.name, count_servers(state, fleet)))
+    state.fleets.values().map(|fleet| (&*fleet.current.name, count_servers(state, fleet)))
 }
 
 pub fn count_servers(state: &State, fleet: &Fleet) -> ServerCounts {

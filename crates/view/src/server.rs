@@ -78,7 +78,7 @@ pub struct ServerView {
 
 pub fn list_servers(state: &State, paging: Paging, filter: &ServerFilter) -> Page<ServerView> {
     let mut namesakes =
-        state.fleets.values().filter(|it| Some(&it.spec.name) == filter.fleet.as_ref());
+        state.fleets.values().filter(|it| Some(&it.current.name) == filter.fleet.as_ref());
     let keys = match (namesakes.next(), namesakes.next()) {
         (None, _) if filter.fleet.is_some() => return Page::whole(Vec::new()),
         (Some(only), None) => &state.index.fleet(only.key).servers,
@@ -91,7 +91,7 @@ pub fn list_servers(state: &State, paging: Paging, filter: &ServerFilter) -> Pag
         |key| key.0,
         |key| {
             let server = state.server(key);
-            let fleet = || server.launched().map(|it| &state.fleet(it.fleet).spec.name);
+            let fleet = || server.launched().map(|it| &state.fleet(it.fleet).current.name);
             let is_wanted = filter.fleet.as_ref().is_none_or(|it| fleet() == Some(it))
                 && filter.build_id.as_ref().is_none_or(|it| state.build_and_region(server).0 == it)
                 && filter.state.is_none_or(|it| server_state(state, server) == it);
@@ -103,14 +103,15 @@ pub fn list_servers(state: &State, paging: Paging, filter: &ServerFilter) -> Pag
 /// What its last record says. Its fleet, or the definition that it ran, may have gone too.
 pub fn gone_server_view(state: &State, server: &Server) -> Option<ServerView> {
     let launched = server.launched()?;
-    let spec = state.fleets.get(&launched.fleet).map(|fleet| fleet.spec_of(launched.revision));
+    let revision =
+        state.fleets.get(&launched.fleet).map(|fleet| state.revision(fleet, launched.revision));
     let ending = launched.ending.as_ref();
     Some(ServerView {
         server_id: server.id.clone(),
-        fleet: spec.map(|it| it.name.clone()),
+        fleet: revision.map(|it| it.name.clone()),
         provider_id: launched.rental.as_ref().map(|it| it.handle.clone()),
-        build_id: spec.map_or("", |it| it.build()).into(),
-        region: spec.map_or("", |it| it.region()).into(),
+        build_id: revision.map_or("", |it| &it.build_id).into(),
+        region: revision.map_or("", |it| &it.region).into(),
         state: ServerState::Gone,
         draining: false,
         outdated: false,
@@ -153,7 +154,7 @@ fn view_server(state: &State, server: &Server) -> ServerView {
     let Address { host, port, ports } = state.address(server);
     ServerView {
         server_id: server.id.clone(),
-        fleet: fleet.map(|fleet| fleet.spec.name.clone()),
+        fleet: fleet.map(|fleet| fleet.name().to_owned()),
         provider_id: launched.and_then(|it| Some(it.rental.as_ref()?.handle.clone())),
         build_id: build.into(),
         region: region.into(),

@@ -4,7 +4,7 @@ use matchyard_core::model::sdk::{
     DRAINING_ANNOTATION, GameServerSnapshot, GameServerState, LabelsAndAnnotations,
     SESSION_ANNOTATION,
 };
-use matchyard_core::model::{FleetSpec, Labels, Origin, Phase, Server, SessionKey, Text};
+use matchyard_core::model::{Labels, Origin, Phase, Server, SessionKey, Text};
 use matchyard_core::state::State;
 
 pub const FLEET_LABEL: &str = "agones.dev/fleet";
@@ -20,7 +20,7 @@ pub struct Matched {
 /// Every server has one, so that the allocation service can describe any.
 pub fn snapshot(state: &State, server: &Server) -> GameServerSnapshot {
     let (launched, address) = (server.launched(), state.address(server));
-    let spec = launched.map(|it| state.spec_of(it));
+    let revision = launched.map(|it| state.revision_of(it));
     let sdk = server.sdk().cloned().unwrap_or_default();
     let activations = state.index.occupancy(server.key).activations.iter();
     let pending = state.sessions_on(server.key).filter(|it| it.is_pending());
@@ -39,11 +39,11 @@ pub fn snapshot(state: &State, server: &Server) -> GameServerSnapshot {
     ];
     GameServerSnapshot {
         name: server.id.clone(),
-        namespace: spec.and_then(FleetSpec::namespace).map(Text::from),
+        namespace: revision.and_then(|it| it.namespace()).map(Text::from),
         created_at: server.created.at,
         address: address.host,
         ports: address.ports,
-        health: spec.and_then(|it| it.probe.health).unwrap_or_default(),
+        health: revision.and_then(|it| it.probe.health).unwrap_or_default(),
         stage,
         state: sdk,
         defaults: LabelsAndAnnotations {
@@ -62,7 +62,7 @@ pub fn snapshot(state: &State, server: &Server) -> GameServerSnapshot {
 
 fn fleet_label<'a>(state: &'a State, server: &'a Server) -> &'a str {
     match &server.origin {
-        Origin::Launched(launched) => state.fleet(launched.fleet).spec.short_name(),
+        Origin::Launched(launched) => state.fleet(launched.fleet).current.short_name(),
         Origin::Registered(registration) => &registration.details.land_type,
     }
 }

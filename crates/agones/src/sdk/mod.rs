@@ -8,6 +8,7 @@ mod health;
 mod hub;
 mod link;
 mod routes;
+mod variables;
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use axum::serve::ListenerExt;
 
 use self::hub::SdkHub;
+pub use self::variables::{PORT_VARIABLES, check_port_variables, port_variables};
 
 /// The first argument that makes the `matchyard` program a sidecar.
 pub const SIDECAR_ARGUMENT: &str = "sidecar";

@@ -2,6 +2,7 @@
 
 mod forwarded;
 mod network;
+mod rights;
 pub(crate) mod tokens;
 
 use std::marker::PhantomData;
@@ -12,9 +13,10 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::header;
 use axum::http::request::Parts;
-use matchyard_core::model::{Authority, Right, Role};
+use matchyard_core::model::{Authority, Role};
 
 pub use self::network::{Network, Trust, is_local_host};
+pub(crate) use self::rights::Right;
 pub use self::tokens::Tokens;
 use crate::wire::Error;
 use crate::{Doors, Service};
@@ -111,12 +113,11 @@ impl<N: Need> FromRequestParts<Arc<Doors>> for Allowed<N> {
 }
 
 fn check_role(role: Role, right: Right) -> Result<(), Error> {
-    if role.has(right) {
+    if right.is_held_by(role) {
         return Ok(());
     }
-    let fitting: Vec<_> =
-        Role::ALL.into_iter().filter(|it| it.has(right)).map(Role::name).collect();
+
     let message =
-        format!("this token's role is {}; this route needs {}", role.name(), fitting.join(" or "));
+        format!("this token's role is {}; this route needs {}", role.name(), right.holders());
     Err(Error::new("FORBIDDEN", message))
 }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use axum::http::HeaderValue;
 use matchyard_control::Control;
-use matchyard_core::model::{Right, Token};
+use matchyard_core::model::Token;
 use sha2::{Digest, Sha256};
 
+use super::Right;
 use crate::wire::Error;
 
 /// Remembering only saves a look-up. The writer checks a token again with all that it does.
@@ -67,7 +68,7 @@ impl Tokens {
             return Ok(self.built_in.1.clone());
         }
         // One that lacks the right never reaches the writer, so it is looked up each time.
-        if let Some(token) = self.recent().1.get(&hash).filter(|it| it.role.has(wanted)) {
+        if let Some(token) = self.recent().1.get(&hash).filter(|it| wanted.is_held_by(it.role)) {
             return Ok(token.clone());
         }
         let found = control.read(move |reader| Ok(reader.state.token(&hex::encode(hash)).cloned()));

@@ -4,7 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use matchyard_core::model::Role;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::json;
@@ -36,15 +35,13 @@ impl<T: Input, E> Input for Result<T, E> {
 
 impl<N: Need> Input for Allowed<N> {
     fn describe(operation: &mut Operation<'_>) {
-        let roles: Vec<_> =
-            Role::ALL.into_iter().filter(|it| it.has(N::RIGHT)).map(Role::name).collect();
         let (security, or) = match N::RIGHT.comes_with_trust() {
             true => (json!([{ "token": [] }, {}]), ", or a caller in `--trust`"),
             false => (json!([{ "token": [] }]), ""),
         };
         operation.entry["security"] = security;
         operation.entry["description"] =
-            format!("Needs a token with the role {}{or}.", roles.join(" or ")).into();
+            format!("Needs a token with the role {}{or}.", N::RIGHT.holders()).into();
     }
 }
 

@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 use futures_util::{StreamExt, stream};
 use matchyard_control::{Control, Reader};
-use matchyard_core::model::{Event, Paging, Right};
+use matchyard_core::model::{Event, Paging};
 use matchyard_view::EventView;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, broadcast};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::admin::PageReply;
-use crate::access::{Allowed, to};
+use crate::access::{Allowed, Right, to};
 use crate::openapi::{Routes, Streamed};
 use crate::query::{Cursor, Query};
 use crate::wire::Error;
@@ -81,7 +81,7 @@ async fn follow(
     // The id makes even a stream that has had no event yet resumable.
     let opening =
         format!("{}id: {after}\n\n", if is_whole { "" } else { "event: gap\ndata: {}\n" });
-    let only_sessions = !service.role().has(Right::View);
+    let only_sessions = !Right::View.is_held_by(service.role());
     let follower = Follower { control, committed, after, about, only_sessions, _place: place };
     let rest = stream::try_unfold(follower, async |mut it| {
         Ok::<_, Error>(it.next().await?.map(|text| (text, it)))

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use matchyard_core::model::{
-    Exit, FleetSpec, Launch, Poll, Protocol, ProviderServer, ServerSessions,
+    Exit, Launch, Poll, Protocol, ProviderServer, Revision, ServerSessions,
 };
 pub use matchyard_probe::accepts_connections;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -121,7 +121,7 @@ pub trait Backend: Send + Sync + 'static {
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError>;
 
     /// Every server with this installation's mark that is not gone, wherever these fleets run.
-    async fn list(&self, fleets: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError>;
+    async fn list(&self, fleets: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError>;
 
     /// Whether a server can turn up that nothing follows, so that `sweep` must be called now and then.
     fn needs_sweeping(&self) -> bool {
@@ -129,7 +129,7 @@ pub trait Backend: Send + Sync + 'static {
     }
 
     /// As much of `list` as can be had, of the part in which one can.
-    async fn sweep(&self, _fleets: &[Arc<FleetSpec>]) -> Vec<Launch> {
+    async fn sweep(&self, _fleets: &[Arc<Revision>]) -> Vec<Launch> {
         Vec::new()
     }
 

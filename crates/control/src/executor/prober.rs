@@ -34,14 +34,14 @@ impl<'a> Prober<'a> {
     }
 
     pub async fn run(mut self) -> Infallible {
-        self.runner.until(|orders| !orders.launch.spec.probe.is_sdk()).await;
+        self.runner.until(|orders| !orders.launch.revision.probe.is_sdk()).await;
         self.await_readiness().await;
         loop {
-            let probe = self.runner.current().launch.spec.probe.clone();
+            let probe = self.runner.current().launch.revision.probe.clone();
             let runner = self.runner;
             tokio::select! {
                 never = self.follow(&probe) => match never {},
-                () = runner.until(|orders| orders.launch.spec.probe != probe) => self.bound = None,
+                () = runner.until(|orders| orders.launch.revision.probe != probe) => self.bound = None,
             }
         }
     }
@@ -114,7 +114,7 @@ impl<'a> Prober<'a> {
     async fn poll(&mut self, orders: &Orders) -> Poll {
         let poll = match self.locate(orders).await {
             Ok(None) => Poll::Answered(None),
-            Ok(Some(address)) => poll_once(&orders.launch.spec.probe, address).await,
+            Ok(Some(address)) => poll_once(&orders.launch.revision.probe, address).await,
             Err(why) => Poll::Failed(why.to_string()),
         };
         self.runner.backend.polled(&orders.launch.server_id, &poll);

@@ -69,8 +69,10 @@ fn lost(error: impl std::fmt::Display) -> String {
 impl Runner {
     /// Tells `shown` of each snapshot that has reached the SDK server.
     pub async fn follow_sdk(&self, shown: &Shown) -> Infallible {
-        self.until(|orders| orders.phase >= Phase::Starting && orders.launch.spec.probe.is_sdk())
-            .await;
+        self.until(|orders| {
+            orders.phase >= Phase::Starting && orders.launch.revision.probe.is_sdk()
+        })
+        .await;
         let mut lost_at = Instant::now();
         loop {
             let why = match SdkLink::open(&*self.backend, &self.current().launch).await {
@@ -127,7 +129,7 @@ impl Runner {
             tokio::select! {
                 report = link.next() => self.report(Observation::Sdk { report: report?, check: None }).await,
                 () = self.until(is_due) => {}
-                () = sleep(orders.launch.spec.probe.period_seconds.duration()) => {}
+                () = sleep(orders.launch.revision.probe.period_seconds.duration()) => {}
             }
         }
     }

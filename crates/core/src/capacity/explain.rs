@@ -31,12 +31,14 @@ fn explain_limit(state: &State, key: FleetKey, limit: ConditionKind) -> String {
     let fleet = state.fleet(key);
     match limit {
         ConditionKind::PortsExhausted => {
-            let range = fleet.spec.port_range;
+            let range = fleet.policy.port_range;
             let mut hosts = state.hosts_of(fleet.site);
             let taken = hosts.find_map(|host| host.set_aside.range(range.start..=range.end).next());
             let taken = taken.map(|(port, _)| format!("; ports such as {port} were bound by another program, and are set aside for a minute"));
-            let sdk =
-                fleet.spec.sdk_port_range().map(|it| format!(" or in probe.sdkPortRange {it}"));
+            let sdk = fleet
+                .current
+                .sdk_port_range(state.can(&fleet.current))
+                .map(|it| format!(" or in probe.sdkPortRange {it}"));
             format!(
                 "no port is free in portRange {range}{}{}",
                 sdk.unwrap_or_default(),
@@ -54,14 +56,16 @@ fn explain_limit(state: &State, key: FleetKey, limit: ConditionKind) -> String {
                 ),
             }
         }
-        _ => format!("it is at maxReplicas {}", fleet.spec.maximum()),
+        _ => format!("it is at maxReplicas {}", state.maximum(fleet)),
     }
 }
 
 /// Why a pending session has no server yet.
 pub fn explain_wait(state: &State, session: &Session) -> String {
     match session.server() {
-        Some(server) if state.is_hosted(server) => return explain_start(state, server),
+        Some(server) if state.was_launched_for_a_session(server) => {
+            return explain_start(state, server);
+        }
         Some(_) => return "its metadata has not reached the server".into(),
         None => {}
     }
@@ -93,13 +97,13 @@ fn explain_fleet(state: &State, key: FleetKey) -> String {
         (Some((_, crashing)), ..) => crashing,
         (_, Some(&server), _) => explain_start(state, server),
         (.., Err(ConditionKind::AtMaximum)) => {
-            let spec = &state.fleet(key).spec;
-            return format!("fleet {} is at maxReplicas {}", spec.name, spec.maximum());
+            let fleet = state.fleet(key);
+            return format!("fleet {} is at maxReplicas {}", fleet.name(), state.maximum(fleet));
         }
         (.., Err(limit)) => explain_limit(state, key, limit),
         _ => "other launches on its node go first (see --max-starting)".into(),
     };
-    format!("fleet {}: {cause}", state.fleet(key).spec.name)
+    format!("fleet {}: {cause}", state.fleet(key).current.name)
 }
 
 fn explain_start(state: &State, server: ServerKey) -> String {

@@ -1,7 +1,9 @@
 //! Whose turn it is to start a server.
 
 use crate::capacity::{desired_servers, room_to_grow, servers_for_waiting, unclaimed_launches};
-use crate::model::{Amount, Deadline, FleetKey, Seconds, SessionKey, Timestamp};
+use crate::model::{
+    Amount, Deadline, Fleet, FleetKey, SDK_PORTS, Seconds, SessionKey, Text, Timestamp,
+};
 use crate::state::State;
 
 const PATIENCE_FOR_A_TURN: Seconds = Seconds::whole(2);
@@ -41,8 +43,23 @@ pub fn may_launch(state: &State, key: FleetKey) -> bool {
 
 fn max_surge(state: &State, key: FleetKey) -> i64 {
     let desired = desired_servers(state, key);
-    match state.fleet(key).spec.update_strategy.max_surge {
+    match state.fleet(key).policy.update_strategy.max_surge {
         Some(surge) => surge.rounded_up(desired).max(1),
         None => Amount::Percent(25).rounded_up(desired).max(2),
     }
+}
+
+/// `None` if its back end will choose.
+pub fn host_for(state: &State, fleet: &Fleet) -> Option<Text> {
+    let host = state.only_host(fleet.site).filter(|_| !state.can(&fleet.current).picks_host);
+    host.map(|host| host.name.clone())
+}
+
+/// The lowest that are free; none if its back end will choose.
+pub fn ports_for(state: &State, fleet: &Fleet) -> Vec<u16> {
+    let (pool, can) = (&state.index.sites[&fleet.site].ports, state.can(&fleet.current));
+    let wanted = if can.picks_ports { 0 } else { fleet.current.ports.len() };
+    let for_sdk = fleet.current.sdk_port_range(can).into_iter();
+    let for_sdk = for_sdk.flat_map(|range| pool.free(range).take(SDK_PORTS));
+    pool.free(fleet.policy.port_range).take(wanted).chain(for_sdk).collect()
 }

@@ -6,16 +6,17 @@ use crate::state::State;
 /// How many more servers the fleet may have, counted up to `enough`; or why it may have none.
 pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, ConditionKind> {
     let fleet = state.fleet(key);
-    let (spec, usage) = (&fleet.spec, &state.index.sites[&fleet.site]);
+    let (policy, can) = (&fleet.policy, state.can(&fleet.current));
+    let usage = &state.index.sites[&fleet.site];
     let servers = state.index.fleet(key).servers.len() as u32;
-    let ports_each = spec.ports.len() as u32;
+    let ports_each = fleet.current.ports.len() as u32;
     let wanted_ports = enough.saturating_mul(ports_each);
-    let free_ports = if spec.is_hosted() {
+    let free_ports = if can.picks_ports {
         u32::MAX
     } else {
-        usage.ports.free_count(spec.port_range, wanted_ports)
+        usage.ports.free_count(policy.port_range, wanted_ports)
     };
-    let by_sdk_ports = spec.sdk_port_range().map_or(u32::MAX, |range| {
+    let by_sdk_ports = fleet.current.sdk_port_range(can).map_or(u32::MAX, |range| {
         usage.ports.free_count(range, enough.saturating_mul(SDK_PORTS as u32)) / SDK_PORTS as u32
     });
     let on_site = match state.only_host(fleet.site) {
@@ -24,9 +25,9 @@ pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, Co
     };
 
     let limits = [
-        (spec.max_replicas.unwrap_or(u32::MAX).saturating_sub(servers), ConditionKind::AtMaximum),
+        (policy.max_replicas.unwrap_or(u32::MAX).saturating_sub(servers), ConditionKind::AtMaximum),
         (by_sdk_ports.min(free_ports / ports_each), ConditionKind::PortsExhausted),
-        (spec.maximum().saturating_sub(servers), ConditionKind::AtMaximum),
+        (state.maximum(fleet).saturating_sub(servers), ConditionKind::AtMaximum),
         (on_site.saturating_sub(usage.servers.len() as u32), ConditionKind::NodeFull),
     ];
     limits.into_iter().try_fold(enough, |room, (left, limit)| match left {
@@ -37,7 +38,7 @@ pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, Co
 
 /// How many of `sessions` would get a server from those that the fleet is starting or could start.
 pub fn coming_slots(state: &State, key: FleetKey, sessions: usize) -> usize {
-    let each = state.fleet(key).spec.sessions_per_server as usize;
+    let each = state.fleet(key).policy.sessions_per_server as usize;
     let starting = unclaimed_launches(state, key);
     let launchable = match sessions.div_ceil(each).saturating_sub(starting) {
         0 => 0,
@@ -48,18 +49,14 @@ pub fn coming_slots(state: &State, key: FleetKey, sessions: usize) -> usize {
 
 /// Starting servers that a session which has none could still be given.
 pub fn unclaimed_launches(state: &State, fleet: FleetKey) -> usize {
-    if state.fleet(fleet).spec.is_hosted() {
-        0
-    } else {
-        state.index.fleet(fleet).current.starting.len()
-    }
+    if state.keeps_warm(fleet) { state.index.fleet(fleet).current.starting.len() } else { 0 }
 }
 
-/// A failing fleet recovers by a launch that succeeds. A hosted one has no spare to try, so once
+/// A failing fleet recovers by a launch that succeeds. One that cannot keep servers warm has no spare to try, so once
 /// its pause is over it is given one session, which overflows if that fails too.
 pub fn is_due_a_trial(state: &State, key: FleetKey) -> bool {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
-    fleet.spec.is_hosted()
+    !state.keeps_warm(key)
         && fleet.backoff.as_ref().is_some_and(|backoff| backoff.retry_at <= state.now)
         && index.queue.is_empty()
         && index.current.starting.is_empty()

@@ -6,7 +6,7 @@ mod limits;
 mod rules;
 
 pub use self::explain::{at_limit, crashing, explain_wait, last_poll, suspect_launch};
-pub use self::launches::{may_launch, next_retry, starved_from, turn};
+pub use self::launches::{host_for, may_launch, next_retry, ports_for, starved_from, turn};
 pub use self::limits::{coming_slots, is_due_a_trial, room_to_grow, unclaimed_launches};
 pub use self::rules::{
     Need, Supply, desired_servers, greatest_need, is_satisfied, servers_for_waiting, unmet_need,

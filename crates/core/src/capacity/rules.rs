@@ -99,10 +99,9 @@ impl fmt::Display for Need {
 /// The rule that is furthest from met. The rules do not add up, so it alone decides.
 pub fn greatest_need(state: &State, key: FleetKey, supply: Supply) -> Need {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
-    let spec = &fleet.spec;
-    let minimum = i64::from(spec.min_replicas);
+    let minimum = i64::from(fleet.policy.min_replicas);
     let for_waiting = servers_for_waiting(state, key);
-    let buffer = match spec.buffer {
+    let buffer = match fleet.policy.buffer {
         Amount::Count(count) => count.into(),
         // The buffer is part of the fleet that it is a share of. So are matches on outdated
         // servers, or a rollout would shrink the buffer and leave old servers standing in for it.
@@ -117,8 +116,8 @@ pub fn greatest_need(state: &State, key: FleetKey, supply: Supply) -> Need {
 
     let need = |rule, wanted, counted| Need { rule, wanted, counted };
     let spare = need(Rule::Spare { buffer, for_waiting }, buffer + for_waiting, supply.spare);
-    // Only a session asks for a hosted server, whatever an earlier back end has left behind.
-    if spec.is_hosted() {
+    // Only a session asks for such a server, whatever an earlier back end has left behind.
+    if !state.keeps_warm(key) {
         return spare;
     }
     let others = [
@@ -140,7 +139,7 @@ pub fn unmet_need(state: &State, key: FleetKey) -> Option<Need> {
     if fleet.deleted_at.is_some() {
         return None;
     }
-    if fleet.spec.is_hosted() {
+    if !state.keeps_warm(key) {
         return Some(greatest_need(state, key, Supply::default())).filter(|it| it.shortfall() > 0);
     }
     let need = greatest_need(state, key, Supply::ready_or_starting(current));
@@ -152,14 +151,14 @@ pub fn unmet_need(state: &State, key: FleetKey) -> Option<Need> {
 /// Whether a rule, or a session that nothing has room for, asks for more than the fleet has.
 pub fn wants_more(state: &State, key: FleetKey) -> bool {
     let fleet = state.fleet(key);
-    let sessions_queued = state.index.queues_for(&fleet.spec).next().is_some();
+    let sessions_queued = state.index.queues_for(&fleet.current).next().is_some();
     unmet_need(state, key).is_some() || (sessions_queued && fleet.deleted_at.is_none())
 }
 
 /// New servers that promised sessions and expected groups would fill.
 pub fn servers_for_waiting(state: &State, key: FleetKey) -> i64 {
     let fleet = state.fleet(key);
-    if fleet.spec.is_hosted() {
+    if !state.keeps_warm(key) {
         return state.index.fleet(key).queue.len() as i64;
     }
     let sessions = (state.index.fleet(key).queue.len() + fleet.expected_groups.len()) as u64;
@@ -167,16 +166,22 @@ pub fn servers_for_waiting(state: &State, key: FleetKey) -> i64 {
     // Without `maxPlayers`, its oldest server's report is the best guess at a new one's seats.
     let reported =
         || state.launched(*state.index.fleet(key).servers.first().filter(|_| players > 0)?).seats;
-    let by_seats =
-        fleet.spec.max_players.or_else(reported).map_or(0, |seats| players.div_ceil(seats.into()));
+    let by_seats = fleet
+        .current
+        .max_players
+        .or_else(reported)
+        .map_or(0, |seats| players.div_ceil(seats.into()));
     let by_seats = by_seats.min(fleet.expected_groups.len() as u64);
-    sessions.div_ceil(fleet.spec.sessions_per_server.into()).max(by_seats) as i64
+    sessions.div_ceil(fleet.policy.sessions_per_server.into()).max(by_seats) as i64
 }
 
 /// How many up-to-date servers the rules ask for in all, within the maximum.
 pub fn desired_servers(state: &State, key: FleetKey) -> i64 {
-    let (spec, supply) = (&state.fleet(key).spec, Supply::ready(&state.index.fleet(key).current));
-    let most = spec.maximum().min(spec.servers_in_port_range());
+    let (fleet, supply) = (state.fleet(key), Supply::ready(&state.index.fleet(key).current));
+    let most = fleet
+        .policy
+        .servers_in_port_range(&fleet.current, state.can(&fleet.current))
+        .min(state.maximum(fleet));
     let claimed = state.index.fleet(key).current.starting.len() - unclaimed_launches(state, key);
     (supply.total() + claimed as i64 + greatest_need(state, key, supply).shortfall())
         .min(most.into())

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::capacity::host_for;
 use crate::command::Command;
 use crate::model::{
     DrainCause, Launch, Launched, Lease, Origin, Phase, ProviderServer, Record, Server, SiteKey,
 };
 use crate::state::{State, Transaction};
-use crate::steps::fleets::add_fleet;
+use crate::steps::fleets::add_fleet_for;
 use crate::steps::servers::{add_server, drain_server};
 use crate::steps::sites::clear_ports;
 
@@ -65,10 +66,10 @@ fn take_in_if_stray(
     if tx.servers_named(&launch.server_id).next().is_none()
         && clear_ports(tx, site, &launch.ports, runs)
     {
-        let fleet = add_fleet(tx, site, launch.spec, Some(tx.now));
+        let fleet = add_fleet_for(tx, site, &launch.revision);
         let rental =
             launch.handle.map(|handle| ProviderServer { handle, ports: Vec::new() }.into());
-        let host = tx.only_host(site).map(|host| host.name.clone());
+        let host = host_for(tx, tx.fleet(fleet));
         let launched = Launched {
             phase: Phase::Ready,
             rental,

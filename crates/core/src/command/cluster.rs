@@ -1,16 +1,16 @@
 //! The Kubernetes door: fleets that resources define, and servers that the cluster remembers.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use crate::command::{Command, Report};
 use crate::model::{
     Claim, DrainCause, Draining, EventKind, FleetKey, FleetSpec, Launch, Launched, Observation,
-    Origin, Phase, Poll, Record, Refusal, Server, ServerKey, ServerSessions, Session, SessionPlace,
-    SessionStatus, SiteKey, Superseded,
+    Origin, Phase, Poll, Record, Refusal, Revision, Server, ServerKey, ServerSessions, Session,
+    SessionPlace, SessionStatus, SiteKey,
 };
+use crate::rollout::known_revision;
 use crate::state::{State, Subject, Transaction};
-use crate::steps::fleets::{add_fleet, apply, delete_fleet};
+use crate::steps::fleets::{add_fleet_for, add_past_revision, apply, default_region, delete_fleet};
 use crate::steps::hosts::locate_server;
 use crate::steps::servers::{add_server, drain_server};
 use crate::steps::sessions::new_session_on;
@@ -30,16 +30,15 @@ impl Command for ApplyManaged {
     }
 
     fn run(self, tx: &mut Transaction) -> Self::Reply {
-        let mut spec = self.spec;
-        spec.validate()?;
-        spec.build_id = Some(spec.build().into());
-        spec.region.get_or_insert_with(|| tx.site(self.cluster).config.region.clone());
-        if let Some(former) =
-            tx.fleet_named(&spec.name).filter(|it| it.spec.uid() != spec.uid()).cloned()
-        {
+        let mut definition = self.spec.validate(tx.settings.backends)?;
+        default_region(&mut definition, tx.site(self.cluster));
+        let Revision { name, .. } = &definition.revision;
+        let former =
+            tx.fleet_named(name).filter(|it| it.current.uid() != definition.revision.uid());
+        if let Some(former) = former.cloned() {
             delete_fleet(tx, &former, false);
         }
-        apply(tx, self.cluster, spec);
+        apply(tx, vec![(self.cluster, definition)]);
         Ok(())
     }
 }
@@ -104,7 +103,7 @@ impl Command for Recover {
         if is_known || !clear_ports(tx, cluster, &launch.ports, Server::was_seen) {
             return;
         }
-        let (fleet, revision) = revision_for(tx, cluster, launch.spec);
+        let (fleet, revision) = revision_for(tx, cluster, &launch.revision);
         let was_ready = host.is_some();
         let phase =
             if sessions.claims.is_empty() && !was_ready { Phase::Starting } else { Phase::Ready };
@@ -126,23 +125,18 @@ impl Command for Recover {
     }
 }
 
-/// The fleet and revision that a server with this spec runs, which are made if they are missing.
-fn revision_for(tx: &mut Transaction, cluster: SiteKey, spec: Arc<FleetSpec>) -> (FleetKey, u32) {
-    let known = tx.managed_fleets(spec.uid().unwrap_or_default()).next().map(|fleet| fleet.key);
-    let key = known.unwrap_or_else(|| add_fleet(tx, cluster, spec.clone(), Some(tx.now)));
+/// The fleet and the number of this revision, which are made if they are missing.
+fn revision_for(tx: &mut Transaction, cluster: SiteKey, revision: &Revision) -> (FleetKey, u32) {
+    let known = tx.managed_fleets(revision.uid().unwrap_or_default()).next().map(|fleet| fleet.key);
+    let key = known.unwrap_or_else(|| add_fleet_for(tx, cluster, revision));
     let fleet = tx.fleet(key).clone();
-    if let Some((number, _)) = fleet.revisions().find(|(_, known)| known.runs_the_same_as(&spec)) {
-        return (key, number);
-    }
-    // The cluster keeps what a server runs, and nothing else of its fleet.
-    let spec = Arc::new(FleetSpec {
-        connect_url: fleet.spec.connect_url.clone(),
-        ..FleetSpec::clone(&spec)
-    });
-    let (number, at) = (fleet.generation + 1, tx.now);
-    tx.edit_fleet(key, |fleet| {
-        fleet.generation = number;
-        fleet.outdated.insert(number, Superseded { spec, at });
+    let number = known_revision(tx, &fleet, revision).unwrap_or_else(|| {
+        // The cluster keeps what a server runs, and nothing else of its fleet.
+        let revision =
+            Revision { connect_url: fleet.current.connect_url.clone(), ..revision.clone() };
+        tx.edit_fleet(key, |fleet| fleet.generation += 1);
+        add_past_revision(tx, key, fleet.generation + 1, revision.into());
+        fleet.generation + 1
     });
     (key, number)
 }

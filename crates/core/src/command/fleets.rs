@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::command::Command;
 use crate::model::text::quote_some;
 use crate::model::{
-    Applied, DrainCause, FleetSpec, Hosting, Invalid, Reason, ReasonCode, Refusal, SiteKey,
+    Applied, BackendKind, Definition, DrainCause, FleetSpec, Invalid, Reason, ReasonCode, Refusal,
+    SiteConfig, SiteKey, SiteKind,
 };
 use crate::state::{State, Transaction};
-use crate::steps::fleets::{apply, delete_fleet};
+use crate::steps::fleets::{apply, default_region, delete_fleet};
 use crate::steps::servers::{drain_server, force_stop};
 use crate::steps::sessions::end_sessions_on;
+use crate::steps::sites::enrol_site;
 
 const MAX_FLEETS: usize = 10_000;
 
@@ -27,7 +29,7 @@ impl Command for Apply {
 
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let fleets = resolve_all(tx, self)?;
-        Ok(fleets.into_iter().map(|(node, spec)| apply(tx, node, spec)).collect())
+        Ok(apply_resolved(tx, fleets))
     }
 }
 
@@ -47,12 +49,16 @@ impl Command for ApplyFiles {
             tx.settings.lease.is_some() && spec.node.as_ref().is_some_and(is_unknown)
         });
         let mut fleets = resolve_all(tx, Apply { node: reader, fleets })?;
-        let hashes: BTreeMap<_, _> =
-            fleets.iter().map(|(_, spec)| (spec.name.clone(), spec.hash())).collect();
+        let hashes: BTreeMap<_, _> = fleets
+            .iter()
+            .map(|Definition { revision, policy }| {
+                (revision.name.clone(), FleetSpec::join(revision.clone(), policy.clone()).hash())
+            })
+            .collect();
         let earlier = &tx.site(reader).node.file_hashes;
-        fleets.retain(|(_, spec)| earlier.get(&spec.name) != hashes.get(&spec.name));
+        fleets.retain(|it| earlier.get(&it.revision.name) != hashes.get(&it.revision.name));
         tx.edit_site(reader, |site| site.node.file_hashes = hashes);
-        fleets.into_iter().for_each(|(node, spec)| _ = apply(tx, node, spec));
+        apply_resolved(tx, fleets);
         Ok(left_out)
     }
 }
@@ -67,16 +73,13 @@ impl Command for DeleteFleet {
     type Reply = Result<(), Refusal>;
 
     fn run(self, tx: &mut Transaction) -> Self::Reply {
-        let namesakes = tx.fleets.values().filter(|fleet| fleet.spec.name == self.name);
+        let namesakes = tx.fleets.values().filter(|fleet| fleet.current.name == self.name);
         let namesakes: Vec<_> = namesakes.cloned().collect();
         if namesakes.is_empty() {
             return Err(Refusal::no_fleet(&self.name));
         }
-        if namesakes.iter().any(|fleet| fleet.spec.kubernetes.is_some()) {
-            let name = &self.name;
-            return Err(Refusal::Conflict(format!(
-                "fleet {name:?} is a GSDeployment's: delete that resource with kubectl, and its fleet follows"
-            )));
+        if let Some(whose) = namesakes.iter().find_map(|it| tx.backend(&it.current).managed) {
+            return Err(Refusal::Conflict(format!("fleet {:?} {whose}", self.name)));
         }
         namesakes.iter().for_each(|fleet| delete_fleet(tx, fleet, self.force));
         Ok(())
@@ -114,7 +117,7 @@ impl Command for DrainServer {
     }
 }
 
-fn resolve_all(state: &State, apply: Apply) -> Result<Vec<(SiteKey, FleetSpec)>, Refusal> {
+fn resolve_all(state: &State, apply: Apply) -> Result<Vec<Definition>, Refusal> {
     let new = apply.fleets.iter().filter(|spec| state.fleet_named(&spec.name).is_none()).count();
     if new > 0 && state.index.fleet_names.len() + new > MAX_FLEETS {
         return Err(Refusal::Invalid(format!("there can be at most {MAX_FLEETS} fleets")));
@@ -129,48 +132,45 @@ fn resolve_all(state: &State, apply: Apply) -> Result<Vec<(SiteKey, FleetSpec)>,
     apply.fleets.into_iter().map(resolve).collect()
 }
 
-/// Validates a spec, and fills in the defaults that depend on its node.
-fn resolve(
-    state: &State,
-    default: SiteKey,
-    mut spec: FleetSpec,
-) -> Result<(SiteKey, FleetSpec), Invalid> {
-    spec.validate_as_written()?;
-    spec.build_id.get_or_insert_with(|| spec.name.clone());
-    if let Some(Hosting { provider, .. }) = spec.hosting() {
-        let missing = format!(
-            "is not in this build of Matchyard; build it with `--features {}`",
-            provider.name()
-        );
-        Invalid::unless(
-            !state.settings.missing_providers.contains(&provider),
-            provider.name(),
-            &missing,
-        )?;
-        let region = state.sites.get(&default).map(|node| node.config.region.clone());
-        spec.region = spec.region.or(region);
-        return Ok((default, spec));
+/// Validates a spec, and fills in the defaults that depend on a node.
+fn resolve(state: &State, asked: SiteKey, spec: FleetSpec) -> Result<Definition, Invalid> {
+    let mut definition = spec.validate_as_written(state.settings.backends)?;
+    let backend = state.backend(&definition.revision);
+    backend.unavailable.map_or(Ok(()), |why| Err(Invalid::new(backend.name, why)))?;
+    if backend.site != SiteKind::Machine {
+        state.sites.get(&asked).iter().for_each(|node| default_region(&mut definition, node));
+        return Ok(definition);
     }
-    let node = match &spec.node {
-        None if state.settings.lease.is_some() => {
-            let known = quote_some(state.node_names());
-            let problem = format!("is required with PostgreSQL; known nodes: {known}");
-            return Err(Invalid::new("node", problem));
-        }
-        None => state.site(default),
-        Some(name) => state.node_named(name).ok_or_else(|| {
-            let known = quote_some(state.node_names());
-            Invalid::new("node", format!("{name:?} is unknown; known nodes: {known}"))
-        })?,
+    let unknown = |problem| {
+        Invalid::new("node", format!("{problem}; known nodes: {}", quote_some(state.node_names())))
     };
-    let block = if spec.docker.is_some() { "docker" } else { "process" };
-    let unreachable = "needs an address to give players: start the node with --public-address";
-    Invalid::unless(
-        state.hosts_of(node.key).any(|host| host.address.is_some()),
-        block,
-        unreachable,
-    )?;
-    spec.region.get_or_insert_with(|| node.config.region.clone());
-    spec.node = Some(node.config.name.clone());
-    Ok((node.key, spec))
+    let node = match &definition.revision.node {
+        None if state.settings.lease.is_some() => {
+            return Err(unknown("is required with PostgreSQL".into()));
+        }
+        None => state.site(asked),
+        Some(name) => {
+            state.node_named(name).ok_or_else(|| unknown(format!("{name:?} is unknown")))?
+        }
+    };
+    let has_address = state.hosts_of(node.key).any(|host| host.address.is_some());
+    let unreachable =
+        format!("needs an address to give players, and {} has no public address", node.title());
+    Invalid::unless(has_address, backend.name, &unreachable)?;
+    default_region(&mut definition, node);
+    definition.revision.node = Some(node.config.name.clone());
+    Ok(definition)
+}
+
+/// A fleet's site is its node's machine, or else its back end's own.
+fn apply_resolved(tx: &mut Transaction, fleets: Vec<Definition>) -> Vec<Applied> {
+    let with_site = |definition: Definition| {
+        let BackendKind { site: kind, name, .. } = *tx.backend(&definition.revision);
+        let known = tx
+            .site_named(kind, definition.revision.node.as_deref().unwrap_or(name))
+            .map(|it| it.key);
+        (known.unwrap_or_else(|| enrol_site(tx, SiteConfig::unlimited(kind, name))), definition)
+    };
+    let fleets = fleets.into_iter().map(with_site).collect();
+    apply(tx, fleets)
 }

@@ -156,7 +156,7 @@ fn registered_rank(state: &State, server: ServerKey) -> Option<(u32, u32)> {
 
 fn full_fleet_for(state: &State, request: PlacementRequest<'_>) -> Option<FleetKey> {
     let mut fleets = state.index.pool(request.build, request.region)?.fleet_keys();
-    let first = fleets.find(|key| request.suits(&state.fleet(*key).spec));
+    let first = fleets.find(|key| request.suits(state, state.fleet(*key)));
     first.filter(|key| state.fleet(*key).expected_groups.is_empty())
 }
 
@@ -213,9 +213,9 @@ fn connect_url(state: &State, server: &Server, session: &Session) -> String {
     let land_id = format!("{land_type}{}", &session.id[session.build.len()..]);
 
     if let Some(launched) = server.launched()
-        && let Some(template) = &state.spec_of(launched).connect_url
+        && let Some(template) = &state.revision_of(launched).connect_url
     {
-        let variables = state.spec_of(launched).variables(&server.id, &launched.ports);
+        let variables = state.revision_of(launched).variables(&server.id, &launched.ports);
         return expand(template, |name| match name {
             "HOST" => Some(host.to_string()),
             "LAND_TYPE" => Some(land_type.clone()),

@@ -84,7 +84,7 @@ impl AllocateMatching {
             return Ok(self.namespace.clone());
         }
         let fleets = self.selection.selectors.iter().flat_map(|it| fleets_named_by(tx, it));
-        let known: BTreeSet<_> = fleets.filter_map(|it| it.spec.namespace()).collect();
+        let known: BTreeSet<_> = fleets.filter_map(|it| it.current.namespace()).collect();
         let several = format!(
             "is required, because several have such fleets: {}",
             quote_some(known.iter().copied())
@@ -112,7 +112,7 @@ impl AllocateMatching {
 }
 
 fn make_way_on(tx: &mut Transaction, server: ServerKey) {
-    let shared = tx.fleet(tx.launched(server).fleet).spec.sessions_per_server as usize;
+    let shared = tx.fleet(tx.launched(server).fleet).policy.sessions_per_server as usize;
     let sessions = &tx.index.occupancy(server).sessions;
     if let Some(&oldest) =
         sessions.first().filter(|_| sessions.len() > MAX_SESSIONS_ON_A_SERVER.max(shared))

@@ -47,7 +47,7 @@ fn check_return(state: &State, known: &Site, config: &NodeConfig) -> Result<(), 
     let fleet = state.fleets.values().find(|fleet| fleet.site == known.key);
     let is_namesake = state.settings.lease.is_some() && known.node.home != config.home;
     if let Some(fleet) = fleet.filter(|_| config.public_address.is_none()) {
-        Err(StartRefusal::NeedsAddress(fleet.spec.name.clone()))
+        Err(StartRefusal::NeedsAddress(fleet.name().to_owned()))
     } else if is_namesake && state.lease_on(known.key).is_some() {
         Err(StartRefusal::NamesakeRuns)
     } else if is_namesake && !state.index.sites[&known.key].servers.is_empty() {

@@ -60,7 +60,9 @@ impl Command for Report {
                 note_answer(tx, key, count, check);
             }
             (Observation::Sdk { report, check }, _) => hear_sdk(tx, key, report, check),
-            (Observation::Located { host, rental }, _) => {
+            (Observation::Located { host, rental }, _)
+                if tx.can(tx.revision_of(launched)).picks_host =>
+            {
                 locate_server(tx, key, host);
                 tx.edit_launched(key, |it| it.rental = rental.map(Box::new));
             }
@@ -70,7 +72,10 @@ impl Command for Report {
             }
             (Observation::Delivered(sessions), _) => activate_delivered(tx, key, sessions),
             (
-                Observation::Launched | Observation::Refused { .. } | Observation::PortTaken(_),
+                Observation::Launched
+                | Observation::Located { .. }
+                | Observation::Refused { .. }
+                | Observation::PortTaken(_),
                 _,
             ) => {}
         }

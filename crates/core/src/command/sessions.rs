@@ -47,11 +47,12 @@ impl Command for Allocate {
         }
         let pool = known_pool(tx, &self.build, &self.region)?;
         let namespace = choose_namespace(tx, [pool], self.namespace.as_deref())?;
-        tx.fleets_open_to(pool, namespace.as_deref())
-            .try_for_each(|it| it.spec.check_metadata(&self.metadata))?;
+        tx.fleets_open_to(pool, namespace.as_deref()).try_for_each(|it| {
+            (tx.backend(&it.current).check_metadata)(&it.current, &self.metadata)
+        })?;
         let timeouts = tx
             .fleets_open_to(pool, namespace.as_deref())
-            .map(|it| it.spec.provision_timeout_seconds);
+            .map(|it| it.policy.provision_timeout_seconds);
         let timeout = timeouts.max().unwrap_or(DEFAULT_PROVISION_TIMEOUT);
         let limit = tx.settings.max_waiting_sessions;
         let request = PlacementRequest::any_server(&self.build, &self.region, namespace.as_deref());
@@ -121,7 +122,8 @@ pub fn choose_namespace<'a>(
     named: Option<&str>,
 ) -> Result<Option<Text>, Invalid> {
     let fleets = pools.into_iter().flat_map(Pool::fleet_keys);
-    let known: BTreeSet<_> = fleets.filter_map(|key| state.fleet(key).spec.namespace()).collect();
+    let known: BTreeSet<_> =
+        fleets.filter_map(|key| state.fleet(key).current.namespace()).collect();
     let problem = match named {
         None if known.len() < 2 => return Ok(known.first().copied().map(Text::from)),
         Some(name) if known.contains(name) => return Ok(Some(name.into())),

@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{
-    FleetSpec, Group, Labels, Port, SDK_PORT_VARIABLES, SDK_PORTS, ServerPaths, Text,
-    USUAL_SDK_PORTS,
-};
+use crate::model::{Group, Labels, Port, Revision, SDK_PORTS, Text, USUAL_SDK_PORTS};
 
 /// Everything that a back end needs to start a server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,8 +12,9 @@ use crate::model::{
 pub struct Launch {
     /// Lower-case letters, digits and hyphens. Every outside name derives from it.
     pub server_id: Text,
-    pub spec: Arc<FleetSpec>,
-    /// One for each of the spec's `ports`, and then any of its sidecar; none where a provider chooses.
+    #[serde(rename = "spec")]
+    pub revision: Arc<Revision>,
+    /// One for each of the revision's `ports`, and then any of its sidecar; none where a provider chooses.
     pub ports: Vec<u16>,
     /// What its provider calls it, once that is recorded.
     #[serde(skip)]
@@ -27,17 +25,17 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(server_id: Text, spec: Arc<FleetSpec>, ports: Vec<u16>) -> Launch {
-        Launch { server_id, spec, ports, handle: None, session: None }
+    pub fn new(server_id: Text, revision: Arc<Revision>, ports: Vec<u16>) -> Launch {
+        Launch { server_id, revision, ports, handle: None, session: None }
     }
 
     pub fn named_ports(&self) -> Vec<Port> {
-        self.spec.name_ports(&self.ports)
+        self.revision.name_ports(&self.ports)
     }
 
     /// The ports that the game itself binds, which in a container may be others.
     pub fn inner_ports(&self) -> Vec<u16> {
-        self.spec
+        self.revision
             .ports
             .iter()
             .zip(&self.ports)
@@ -47,23 +45,18 @@ impl Launch {
 
     /// Those of its sidecar, if it has one.
     pub fn sdk_ports(&self) -> Option<[u16; SDK_PORTS]> {
-        let pooled = self.ports.get(self.spec.ports.len()..).and_then(|it| it.try_into().ok());
-        self.spec.probe.is_sdk().then(|| pooled.unwrap_or(USUAL_SDK_PORTS))
-    }
-
-    pub fn sdk_variables(&self) -> ServerPaths {
-        let ports = self.sdk_ports().into_iter().flatten().map(|port| port.to_string());
-        SDK_PORT_VARIABLES.into_iter().zip(ports).collect()
+        let pooled = self.ports.get(self.revision.ports.len()..).and_then(|it| it.try_into().ok());
+        self.revision.probe.is_sdk().then(|| pooled.unwrap_or(USUAL_SDK_PORTS))
     }
 
     /// The port to ask, with the protocol to ask it over.
     pub fn probe_port(&self) -> Port {
-        let port = self.named_ports().swap_remove(self.spec.probe_port_index());
-        Port { protocol: self.spec.probe.protocol().unwrap_or(port.protocol), ..port }
+        let port = self.named_ports().swap_remove(self.revision.probe_port_index());
+        Port { protocol: self.revision.probe.protocol().unwrap_or(port.protocol), ..port }
     }
 }
 
-impl FleetSpec {
+impl Revision {
     pub fn name_ports(&self, numbers: &[u16]) -> Vec<Port> {
         let named = self.ports.iter().zip(numbers);
         named
@@ -104,6 +97,11 @@ impl ServerSessions {
     /// What a server finds when it starts.
     pub fn vacant(server_id: &Text) -> ServerSessions {
         ServerSessions { server_id: server_id.clone(), ..ServerSessions::default() }
+    }
+
+    /// Whether ending the server would cut a match short.
+    pub fn is_occupied(&self, players: Option<u32>) -> bool {
+        !self.claims.is_empty() || players > Some(0)
     }
 
     /// The content of the file named by `MATCHYARD_SESSION_FILE`.

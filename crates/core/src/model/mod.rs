@@ -1,6 +1,7 @@
 //! Plain data: ids, time, records, fleets as users write them, and what crosses to a back end.
 
 mod authority;
+mod backend;
 mod batch;
 mod launch;
 mod observation;
@@ -16,6 +17,7 @@ pub mod text;
 mod time;
 
 pub use self::authority::Authority;
+pub use self::backend::{BackendKind, Capabilities};
 pub use self::batch::Batch;
 pub use self::launch::{Claim, Draining, Launch, ServerSessions};
 pub use self::observation::{Count, Observation, Poll};
@@ -24,18 +26,18 @@ pub use self::record::{
     Address, Applied, Backoff, Change, Condition, ConditionKind, Drain, DrainCause, EarlyExits,
     Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, Fleet, FleetKey, Group,
     Host, HostKey, ID_ALPHABET, Launched, Lease, LeaseKey, Ledger, NO_METADATA, Node, Origin,
-    Outcome, Phase, ProviderServer, Reason, ReasonCode, Record, RecordKey, Registration,
-    RegistrationDetails, Right, Role, Scheme, Server, ServerKey, Session, SessionKey, SessionPlace,
-    SessionState, SessionStatus, Silence, Site, SiteConfig, SiteKey, SiteKind, Superseded, Text,
-    Token, TokenKey, WalkIns,
+    Outcome, PastRevision, Phase, Policy, PoolName, ProviderServer, Reason, ReasonCode, Record,
+    RecordKey, Registration, RegistrationDetails, Revision, RevisionKey, Role, Scheme, Server,
+    ServerKey, Session, SessionKey, SessionPlace, SessionState, SessionStatus, Silence, Site,
+    SiteConfig, SiteKey, SiteKind, Text, Token, TokenKey, WalkIns,
 };
-pub use self::refusal::Refusal;
+pub use self::refusal::{Invalid, Refusal};
 pub use self::settings::{NodeConfig, Settings};
 pub(crate) use self::spec::expand;
 pub use self::spec::{
-    Amount, DEFAULT_PROVISION_TIMEOUT, DockerSpec, EdgegapSpec, FleetSpec, GameLiftSpec, Health,
-    Hosting, Invalid, Invocation, KubernetesSpec, Labels, PlayFabSpec, PlayerTracking, Port,
-    PortRange, PortSpec, ProbeKind, ProbeSpec, ProcessSpec, Protocol, Provider, SDK_PORT_VARIABLES,
-    SDK_PORTS, ServerPaths, StrategyKind, USUAL_SDK_PORTS, UpdateStrategy, port_variable,
+    Amount, BackendSpec, DEFAULT_PROVISION_TIMEOUT, Definition, DockerSpec, EdgegapSpec, FleetSpec,
+    GameLiftSpec, Health, Invocation, KubernetesSpec, Labels, PlayFabSpec, PlayerTracking, Port,
+    PortRange, PortSpec, ProbeKind, ProbeSpec, ProcessSpec, Protocol, SDK_PORTS, ServerPaths,
+    StrategyKind, USUAL_SDK_PORTS, UpdateStrategy, port_variable,
 };
 pub use self::time::{Deadline, Moment, Rfc3339, Seconds, Timestamp, Uptime};

@@ -1,6 +1,28 @@
 //! Why a command was not carried out.
 
-use crate::model::Invalid;
+/// What is wrong with one field of a request or a fleet.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{field}` {problem}")]
+pub struct Invalid {
+    /// A path such as `portRange.start` or `ports.1.name`.
+    pub field: String,
+    /// The rest of a sentence that starts with the field.
+    pub problem: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Invalid {
+        Invalid { field: field.into(), problem: problem.into() }
+    }
+
+    pub fn at(field: &str) -> impl FnOnce(String) -> Invalid {
+        move |problem| Invalid::new(field, problem)
+    }
+
+    pub fn unless(fine: bool, field: &str, problem: &str) -> Result<(), Invalid> {
+        if fine { Ok(()) } else { Err(Invalid::new(field, problem)) }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {

@@ -1,6 +1,6 @@
 //! What an installation, and each of its nodes, is started with.
 
-use crate::model::{Provider, Seconds};
+use crate::model::{BackendKind, Seconds};
 
 /// Limits and periods that are the same for the whole installation.
 #[derive(Clone, Copy, Debug)]
@@ -12,8 +12,8 @@ pub struct Settings {
     pub max_registrations: usize,
     /// How long a lease lasts unrenewed. `None` where the store has one node, which needs no renewing.
     pub lease: Option<Seconds>,
-    /// Those that this program was built without.
-    pub missing_providers: &'static [Provider],
+    /// One for each block that a fleet may have.
+    pub backends: &'static [BackendKind],
 }
 
 impl Default for Settings {
@@ -25,7 +25,7 @@ impl Default for Settings {
             max_waiting_sessions: 100_000,
             max_registrations: 2_000_000,
             lease: None,
-            missing_providers: &[],
+            backends: const { &[BackendKind::plain("process")] },
         }
     }
 }

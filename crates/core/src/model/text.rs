@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use crate::model::Labels;
 
 pub const MAX_ID_BYTES: usize = 256;
+const MAX_WORDS: usize = 1000;
 const MAX_LABELS: usize = 64;
 const MAX_NAMES_SHOWN: usize = 20;
 
@@ -35,6 +36,17 @@ pub(crate) fn check_labels(labels: &Labels) -> Result<(), String> {
         check_id(key).map_err(|problem| format!("has a key that {problem}"))?;
         check_short_text(value).map_err(|problem| format!("has a value at {key:?} that {problem}"))
     })
+}
+
+/// For a command line.
+pub fn check_words(words: &[String]) -> Result<(), String> {
+    if words.len() > MAX_WORDS {
+        Err(format!("has more than {MAX_WORDS} words"))
+    } else if words.iter().any(|word| word.contains('\0')) {
+        Err("must not contain a NUL character".into())
+    } else {
+        Ok(())
+    }
 }
 
 pub fn is_dns_label(name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! The one allocator: which server, or which fleet, a session goes to.
 
 use crate::capacity::{coming_slots, is_due_a_trial};
-use crate::model::{FleetKey, FleetSpec, Labels, ServerKey, Session};
+use crate::model::{Fleet, FleetKey, Labels, ServerKey, Session};
 use crate::state::{Pool, State};
 
 /// What a session asks of a server.
@@ -31,11 +31,12 @@ impl<'a> PlacementRequest<'a> {
     }
 
     /// Whether a new server of this fleet would do.
-    pub fn suits(&self, spec: &FleetSpec) -> bool {
+    pub fn suits(&self, state: &State, fleet: &Fleet) -> bool {
+        let spec = &fleet.current;
         spec.serves(self.build, self.region)
             && spec.is_open_to(self.namespace)
-            && !(self.group.is_some() && spec.is_hosted())
-            && self.accepts(&spec.labels)
+            && !(self.group.is_some() && !state.keeps_warm(fleet.key))
+            && self.accepts(&fleet.policy.labels)
             && spec.max_players.is_none_or(|seats| self.seats <= seats)
     }
 }
@@ -92,13 +93,14 @@ fn healthy_in(state: &State, pool: &Pool, request: PlacementRequest<'_>) -> Opti
 pub fn server_in(state: &State, key: FleetKey, request: PlacementRequest<'_>) -> Option<ServerKey> {
     let (fleet, shelves) = (state.fleet(key), &state.index.fleet(key).shelves);
     if !state.is_adopted(key)
-        || !request.accepts(&fleet.spec.labels)
-        || !fleet.spec.is_open_to(request.namespace)
+        || !request.accepts(&fleet.policy.labels)
+        || !fleet.current.is_open_to(request.namespace)
     {
         return None;
     }
-    let mut revisions =
-        fleet.revisions().filter(|(_, spec)| spec.serves(request.build, request.region));
+    let mut revisions = state
+        .revisions_in_use(fleet)
+        .filter(|(_, spec)| spec.serves(request.build, request.region));
     revisions.find_map(|(number, _)| {
         let server = shelves.get(&number)?.fitting(request.seats).next()?.server;
         state.is_site_adopted(state.launched(server).site).then_some(server)
@@ -108,7 +110,7 @@ pub fn server_in(state: &State, key: FleetKey, request: PlacementRequest<'_>) ->
 fn can_make_room(state: &State, key: FleetKey, request: PlacementRequest<'_>) -> bool {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
     // A group that an empty server cannot hold will not fit on a new one either.
-    if !state.is_adopted(key) || !request.suits(&fleet.spec) || index.current.empty() > 0 {
+    if !state.is_adopted(key) || !request.suits(state, fleet) || index.current.empty() > 0 {
         return false;
     }
     let groups_ahead = request.group.map_or(0, |group| {

@@ -117,7 +117,9 @@ pub fn fleets_named_by<'a>(
 ) -> impl Iterator<Item = &'a Fleet> {
     let fleets = state.fleets.values().map(|it| &**it);
     fleets.filter(|it| {
-        it.deleted_at.is_none() && !it.spec.is_hosted() && selector.names(it.spec.short_name())
+        it.deleted_at.is_none()
+            && state.keeps_warm(it.key)
+            && selector.names(it.current.short_name())
     })
 }
 
@@ -128,13 +130,15 @@ pub fn fleet_to_wake(
     namespace: Option<&str>,
 ) -> Option<FleetKey> {
     selection.selectors.iter().filter(|it| !it.allocated).find_map(|selector| {
-        let fitting = fleets_named_by(state, selector).filter(|Fleet { spec, key, .. }| {
-            spec.is_open_to(namespace)
-                && state.index.fleet(*key).current.empty() == 0
-                && selector.admits(&spec.labels, &spec.probe.first_metadata())
-        });
+        let fitting = fleets_named_by(state, selector).filter(
+            |Fleet { current: spec, policy, key, .. }| {
+                spec.is_open_to(namespace)
+                    && state.index.fleet(*key).current.empty() == 0
+                    && selector.admits(&policy.labels, &spec.probe.first_metadata())
+            },
+        );
         let is_full = |fleet: &Fleet| fleet.is_failing() || coming_slots(state, fleet.key, 1) == 0;
-        fitting.min_by_key(|it| (is_full(it), it.spec.priority)).map(|it| it.key)
+        fitting.min_by_key(|it| (is_full(it), it.policy.priority)).map(|it| it.key)
     })
 }
 
@@ -168,9 +172,9 @@ fn select_launched(
     let (allocated, is_ordered) = (selector.allocated, !selection.priorities.is_empty());
     let mut hosts = Vec::new();
     for fleet in fleets_named_by(state, selector) {
-        let (spec, berths) = (&fleet.spec, &state.index.fleet(fleet.key).berths);
-        let may_differ = fleet.revisions().any(|(_, it)| it.probe.is_sdk());
-        if !spec.is_open_to(namespace)
+        let (spec, berths) = (&fleet.policy, &state.index.fleet(fleet.key).berths);
+        let may_differ = state.revisions_in_use(fleet).any(|(_, it)| it.probe.is_sdk());
+        if !fleet.current.is_open_to(namespace)
             || !state.is_adopted(fleet.key)
             || !(may_differ || selector.admits(&spec.labels, &NO_METADATA))
         {

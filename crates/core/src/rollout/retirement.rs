@@ -21,7 +21,7 @@ pub enum StopCause {
 
 pub fn next_retirement(state: &State, key: FleetKey) -> Option<Deadline> {
     let (_, since, _) = next_to_retire(state, key, Cohort::Current)?;
-    Some(since.after(state.fleet(key).spec.scale_down_zero_seconds))
+    Some(since.after(state.fleet(key).policy.scale_down_zero_seconds))
 }
 
 /// Free servers that no rule needs, longest empty first.
@@ -44,14 +44,14 @@ pub fn next_to_retire(
 
 pub fn has_waited(state: &State, key: FleetKey, since: Uptime, cause: StopCause) -> bool {
     cause != StopCause::NotNeeded
-        || state.is_due(since.after(state.fleet(key).spec.scale_down_zero_seconds))
+        || state.is_due(since.after(state.fleet(key).policy.scale_down_zero_seconds))
 }
 
 /// Only ready servers count here: one that is still starting may never be.
 pub fn allowance(state: &State, key: FleetKey, cohort: Cohort) -> Allowance {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
     let staying = index.servers.len() as i64 - i64::from(index.stopping);
-    let over_maximum = staying - i64::from(fleet.spec.maximum());
+    let over_maximum = staying - i64::from(state.maximum(fleet));
     let beyond_need = |supply| -greatest_need(state, key, supply).shortfall();
     match cohort {
         Cohort::Drained => Allowance { servers: i64::MAX, cause: StopCause::Drained },
@@ -60,7 +60,7 @@ pub fn allowance(state: &State, key: FleetKey, cohort: Cohort) -> Allowance {
             cause: StopCause::NotNeeded,
         },
         Cohort::Outdated => {
-            let unavailable = fleet.spec.update_strategy.max_unavailable;
+            let unavailable = fleet.policy.update_strategy.max_unavailable;
             let replaced =
                 beyond_need(Supply::ready(&index.current) + Supply::ready(&index.outdated))
                     + unavailable.rounded_down(desired_servers(state, key));

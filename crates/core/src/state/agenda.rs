@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{FleetKey, RecordKey, SiteKey};
-use crate::state::{Due, PoolName, Timers};
+use crate::model::{FleetKey, PoolName, RecordKey, SiteKey};
+use crate::state::{Due, Timers};
 
 #[derive(Default)]
 pub struct Agenda {

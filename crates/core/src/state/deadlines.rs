@@ -87,7 +87,7 @@ impl State {
             }
             Origin::Launched(launched) => match launched.phase {
                 Phase::Launching | Phase::Starting => {
-                    let timeout = self.fleet(launched.fleet).spec.provision_timeout_seconds;
+                    let timeout = self.fleet(launched.fleet).policy.provision_timeout_seconds;
                     set(server.created.uptime().after(timeout), Alarm::LaunchTimeout);
                 }
                 Phase::Ready => self.ready_alarms(server, launched, set),
@@ -102,11 +102,11 @@ impl State {
         launched: &Launched,
         mut set: impl FnMut(Deadline, Alarm),
     ) {
-        let spec = &self.fleet(launched.fleet).spec;
+        let policy = &self.fleet(launched.fleet).policy;
         let first_active = self.index.occupancy(server.key).activations.first();
         let oldest_active =
             first_active.and_then(|&(_, key)| Some((key, self.session(key).activated?)));
-        if let Some(limit) = spec.update_strategy.drain_timeout_seconds
+        if let Some(limit) = policy.update_strategy.drain_timeout_seconds
             && let Some(since) = self.timed_drain_start(server, launched)
             // An empty one leaves by the rules, which keep it while a bad build has no replacement.
             && (oldest_active.is_some() || launched.zero_since.is_none() || launched.reservation().is_some())
@@ -115,7 +115,7 @@ impl State {
             let since = oldest_active.map_or(since, |(_, activated)| since.max(activated.at));
             set(Deadline::Wall(since + limit), Alarm::DrainTimeout(limit));
         }
-        if let (Some(limit), Some((session, since))) = (spec.max_session_seconds, oldest_active) {
+        if let (Some(limit), Some((session, since))) = (policy.max_session_seconds, oldest_active) {
             set(Deadline::Wall(since.at + limit), Alarm::SessionTooLong(session, limit));
         }
         if let Some(until) = launched.reservation().and_then(|it| it.until) {
@@ -138,7 +138,7 @@ impl State {
     fn timed_drain_start(&self, server: &Server, launched: &Launched) -> Option<Timestamp> {
         let fleet = self.fleet(launched.fleet);
         let by_admin = server.drain.filter(|drain| drain.cause == DrainCause::Admin);
-        let outdated = fleet.outdated.get(&launched.revision).map(|old| old.at);
+        let outdated = self.past_revision(fleet.key, launched.revision).map(|it| it.replaced_at);
         let starts = [by_admin.map(|drain| drain.at), outdated, fleet.deleted_at];
         starts.into_iter().flatten().min().filter(|_| !server.is_stray())
     }
@@ -148,8 +148,8 @@ impl State {
         launched: &Launched,
         activated: Moment,
     ) -> Option<Deadline> {
-        let limit = self.fleet(launched.fleet).spec.empty_session_seconds?;
-        let counted = self.spec_of(launched).probe.counts_players();
+        let limit = self.fleet(launched.fleet).policy.empty_session_seconds?;
+        let counted = self.revision_of(launched).probe.counts_players();
         let zero_since = launched.zero_since.filter(|_| counted)?;
         Some(zero_since.uptime().max(activated.uptime()).after(limit))
     }

@@ -15,6 +15,14 @@ impl State {
         self.index.fleet_names.get(name).map(|key| self.fleet(*key))
     }
 
+    pub fn keeps_warm(&self, fleet: FleetKey) -> bool {
+        self.can(&self.fleet(fleet).current).keeps_warm
+    }
+
+    pub fn maximum(&self, fleet: &Fleet) -> u32 {
+        fleet.policy.maximum(&fleet.current, self.can(&fleet.current))
+    }
+
     /// Whether its servers may be offered and planned.
     pub fn is_adopted(&self, fleet: FleetKey) -> bool {
         self.is_site_adopted(self.fleet(fleet).site)
@@ -23,13 +31,13 @@ impl State {
     /// The fleets of one GSDeployment, newest first. There is a second only if servers were
     /// recovered while its spec could not be applied.
     pub fn managed_fleets(&self, of: &str) -> impl Iterator<Item = &Arc<Fleet>> {
-        self.fleets.values().rev().filter(move |fleet| fleet.spec.uid() == Some(of))
+        self.fleets.values().rev().filter(move |fleet| fleet.current.uid() == Some(of))
     }
 
     /// The GSDeployments that have a fleet which is not deleted.
     pub fn managed_uids(&self) -> Vec<String> {
         let living = self.fleets.values().filter(|fleet| fleet.deleted_at.is_none());
-        living.filter_map(|fleet| fleet.spec.uid().map(String::from)).collect()
+        living.filter_map(|fleet| fleet.current.uid().map(String::from)).collect()
     }
 
     /// The pool's fleets that may serve a session of this namespace, in order.
@@ -40,7 +48,7 @@ impl State {
     ) -> impl Iterator<Item = &Fleet> {
         pool.fleet_keys()
             .map(|key| &**self.fleet(key))
-            .filter(move |fleet| fleet.spec.is_open_to(namespace))
+            .filter(move |fleet| fleet.current.is_open_to(namespace))
     }
 
     pub fn regions_of(&self, build: &str) -> impl Iterator<Item = &str> + use<'_> {

@@ -6,6 +6,7 @@ mod agenda;
 mod deadlines;
 mod fleets;
 mod index;
+mod revisions;
 mod servers;
 mod sessions;
 mod sites;
@@ -15,7 +16,7 @@ pub use self::agenda::Agenda;
 pub use self::deadlines::{Alarm, SILENCE_UNTIL_STOPPED};
 pub use self::index::{
     Berth, Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, HostUsage, IndexEntry,
-    Indexes, Occupancy, Offer, OfferSet, Pool, PoolName, PortPool, RegistrationState, SiteUsage,
+    Indexes, Occupancy, Offer, OfferSet, Pool, PoolMember, PortPool, RegistrationState, SiteUsage,
     SmallSet, Table, Timers, Usage,
 };
 pub use self::transaction::{Subject, Transaction};
@@ -24,8 +25,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::model::{
-    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Ledger, Moment, Record, Server, ServerKey,
-    Session, SessionKey, Settings, Site, SiteKey, Text, Timestamp, Token, TokenKey,
+    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Ledger, Moment, PastRevision, Record,
+    RevisionKey, Server, ServerKey, Session, SessionKey, Settings, Site, SiteKey, Text, Timestamp,
+    Token, TokenKey,
 };
 
 #[derive(Default)]
@@ -38,6 +40,7 @@ pub struct State {
     pub sites: BTreeMap<SiteKey, Arc<Site>>,
     pub hosts: BTreeMap<HostKey, Arc<Host>>,
     pub leases: BTreeMap<LeaseKey, Lease>,
+    pub past_revisions: BTreeMap<RevisionKey, Arc<PastRevision>>,
     pub fleets: BTreeMap<FleetKey, Arc<Fleet>>,
     pub servers: Table<ServerKey, Arc<Server>>,
     pub sessions: Table<SessionKey, Arc<Session>>,
@@ -61,6 +64,7 @@ impl State {
             .chain(self.sites.values().cloned().map(Record::Site))
             .chain(self.hosts.values().cloned().map(Record::Host))
             .chain(self.leases.values().copied().map(Record::Lease))
+            .chain(self.past_revisions.values().cloned().map(Record::Revision))
             .chain(self.fleets.values().cloned().map(Record::Fleet))
             .chain(self.servers.values().cloned().map(Record::Server))
             .chain(self.sessions.values().cloned().map(Record::Session))

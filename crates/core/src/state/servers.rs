@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::{
-    Address, FleetSpec, Labels, Launched, Origin, Port, Protocol, Registration, Server, ServerKey,
+    Address, Labels, Launched, Origin, Port, Protocol, Registration, Server, ServerKey,
 };
 use crate::state::State;
 
@@ -30,18 +30,14 @@ impl State {
         self.server(key).launched().expect("only launched servers belong to fleets")
     }
 
-    /// The spec that this server runs, which may be an outdated one.
-    pub fn spec_of(&self, launched: &Launched) -> &FleetSpec {
-        self.fleet(launched.fleet).spec_of(launched.revision)
-    }
-
-    pub fn is_hosted(&self, server: ServerKey) -> bool {
-        self.server(server).launched().is_some_and(|launched| self.spec_of(launched).is_hosted())
+    /// Then that session has it from the start.
+    pub fn was_launched_for_a_session(&self, server: ServerKey) -> bool {
+        self.server(server).launched().is_some_and(|it| !self.can(self.revision_of(it)).keeps_warm)
     }
 
     pub fn build_and_region<'a>(&'a self, server: &'a Server) -> (&'a str, &'a str) {
         match &server.origin {
-            Origin::Launched(it) => (self.spec_of(it).build(), self.spec_of(it).region()),
+            Origin::Launched(it) => (&self.revision_of(it).build_id, &self.revision_of(it).region),
             Origin::Registered(it) => (&it.details.land_type, &it.details.region),
         }
     }
@@ -49,10 +45,10 @@ impl State {
     pub fn address(&self, server: &Server) -> Address {
         match &server.origin {
             Origin::Launched(launched) => {
-                let spec = self.spec_of(launched);
+                let revision = self.revision_of(launched);
                 let (ports, game) = match &launched.rental {
                     Some(rental) => (rental.ports.clone(), 0),
-                    None => (spec.name_ports(&launched.ports), spec.game_port_index()),
+                    None => (revision.name_ports(&launched.ports), revision.game_port_index()),
                 };
                 Address {
                     host: self
@@ -78,7 +74,7 @@ impl State {
 
     pub fn labels<'a>(&'a self, server: &'a Server) -> &'a Labels {
         match &server.origin {
-            Origin::Launched(launched) => &self.fleet(launched.fleet).spec.labels,
+            Origin::Launched(launched) => &self.fleet(launched.fleet).policy.labels,
             Origin::Registered(registration) => &registration.details.labels,
         }
     }
@@ -86,7 +82,7 @@ impl State {
     /// How many players it holds; `None` if that is unknown or unlimited.
     pub fn seats(&self, server: &Server) -> Option<u32> {
         match &server.origin {
-            Origin::Launched(launched) => self.spec_of(launched).max_players.or(launched.seats),
+            Origin::Launched(launched) => self.revision_of(launched).max_players.or(launched.seats),
             Origin::Registered(registration) => registration.details.max_players,
         }
     }

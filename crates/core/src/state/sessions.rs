@@ -41,7 +41,7 @@ impl State {
     /// Where a new session on this server would stand.
     pub fn place_on(&self, server: ServerKey) -> SessionPlace {
         let fleet = self.server(server).launched().map(|launched| self.fleet(launched.fleet));
-        let is_unshared = fleet.is_some_and(|fleet| fleet.spec.sessions_per_server == 1);
+        let is_unshared = fleet.is_some_and(|fleet| fleet.policy.sessions_per_server == 1);
         match self.index.occupancy(server).sessions.is_empty() {
             true if is_unshared => SessionPlace::Owner(server),
             _ => SessionPlace::Guest(server),

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{
-    FleetSpec, Host, Launched, Lease, ServerKey, Site, SiteKey, SiteKind, Timestamp,
-};
+use crate::model::{Host, Launched, Lease, ServerKey, Site, SiteKey, SiteKind, Timestamp};
 use crate::state::State;
 
 impl State {
@@ -79,11 +77,5 @@ impl State {
 
     pub fn servers_on(&self, site: SiteKey) -> Vec<ServerKey> {
         self.index.sites.get(&site).into_iter().flat_map(|it| &it.servers).copied().collect()
-    }
-
-    /// Every definition that this site's fleets have, or that its servers still run.
-    pub fn specs_on(&self, site: SiteKey) -> Vec<Arc<FleetSpec>> {
-        let fleets = self.fleets.values().filter(|it| it.site == site || !it.outdated.is_empty());
-        fleets.flat_map(|fleet| fleet.revisions().map(|(_, spec)| spec.clone())).collect()
     }
 }

@@ -197,7 +197,7 @@ impl Transaction {
             (Subject::Fleet(key), _) | (_, Some(SessionPlace::Promised(key))) => Some(key),
             _ => server.and_then(|server| Some(server.launched()?.fleet)),
         };
-        let fleet = fleet.map(|key| self.fleet(key).spec.name.clone());
+        let fleet = fleet.map(|key| self.fleet(key).name().to_owned());
         let server_id = server.map(|server| server.id.clone());
         let session_id = session.map(|session| session.id.clone());
         let key = self.next_key();

@@ -12,7 +12,8 @@ const ASSIGNMENT_LASTS: Seconds = Seconds::whole(3600);
 /// Without a count, nothing could tell an abandoned server from a long match.
 pub fn assignment_expiry(state: &State, server: ServerKey) -> Option<Timestamp> {
     let launched = state.server(server).launched();
-    let expires = launched.is_none_or(|launched| state.spec_of(launched).probe.counts_players());
+    let expires =
+        launched.is_none_or(|launched| state.revision_of(launched).probe.counts_players());
     expires.then_some(state.now + ASSIGNMENT_LASTS)
 }
 

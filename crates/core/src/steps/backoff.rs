@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::capacity::{servers_for_waiting, unclaimed_launches};
 use crate::model::{
-    Backoff, EarlyExits, EventKind, Fleet, FleetKey, FleetSpec, Launched, Reason, ReasonCode,
+    Backoff, EarlyExits, EventKind, Fleet, FleetKey, Launched, Reason, ReasonCode, Revision,
     Seconds, ServerKey, SessionKey, Text,
 };
 use crate::placement::healthy_destination;
@@ -35,7 +35,9 @@ pub fn fail_launch(tx: &mut Transaction, key: ServerKey, reason: Reason, permane
 pub fn note_readiness(tx: &mut Transaction, key: ServerKey) {
     let launched = tx.launched(key);
     let (fleet, players) = (tx.fleet(launched.fleet), tx.server(key).players.unwrap_or(0));
-    if players > 0 && fleet.spec.sessions_per_server == 1 && servers_for_waiting(tx, fleet.key) > 0
+    if players > 0
+        && fleet.policy.sessions_per_server == 1
+        && servers_for_waiting(tx, fleet.key) > 0
     {
         let text = format!(
             "the server counted {players} players before it was given out, so it was never free"
@@ -109,20 +111,20 @@ pub fn pause_after_early_exit(tx: &mut Transaction, key: ServerKey, reason: &Rea
 
 /// Sessions that no launch in flight could serve overflow, or fail.
 fn evict_promised(tx: &mut Transaction, key: FleetKey, reason: &Reason, failed_server: &Text) {
-    let (spec, index) = (tx.fleet(key).spec.clone(), tx.index.fleet(key));
-    let hopeful = unclaimed_launches(tx, key) * spec.sessions_per_server as usize;
-    let queued = hopeless_queues(tx, &spec).flatten();
+    let (fleet, index) = (tx.fleet(key).clone(), tx.index.fleet(key));
+    let hopeful = unclaimed_launches(tx, key) * fleet.policy.sessions_per_server as usize;
+    let queued = hopeless_queues(tx, &fleet.current).flatten();
     let evicted: Vec<_> = index.queue.iter().skip(hopeful).chain(queued).copied().collect();
     for session in evicted {
         if let Some(destination) = healthy_destination(tx, tx.session(session)) {
-            let message = format!("overflowed: fleet {} cannot start servers", spec.name);
+            let message = format!("overflowed: fleet {} cannot start servers", fleet.name());
             tx.event(Subject::Session(session), EventKind::SessionOverflowed, message);
             send(tx, session, destination);
             set_passed_over(tx, key, true);
         } else {
             // So that the session's logs are the failed server's.
             tx.edit_session(session, |session| session.server_id = Some(failed_server.clone()));
-            let text = format!("fleet {} cannot start servers: {}", spec.name, reason.text);
+            let text = format!("fleet {} cannot start servers: {}", fleet.name(), reason.text);
             fail_session(tx, session, Reason { text, ..reason.clone() });
         }
     }
@@ -131,12 +133,15 @@ fn evict_promised(tx: &mut Transaction, key: FleetKey, reason: &Reason, failed_s
 /// The sessions beyond a fleet's room, if only failing fleets could ever serve them.
 fn hopeless_queues<'a>(
     state: &'a State,
-    spec: &FleetSpec,
+    revision: &Revision,
 ) -> impl Iterator<Item = &'a BTreeSet<SessionKey>> {
-    let pool = state.index.pool(spec.build(), spec.region()).filter(|pool| pool.registrations == 0);
+    let pool = state
+        .index
+        .pool(&revision.build_id, &revision.region)
+        .filter(|pool| pool.registrations == 0);
     let is_hopeless =
         |fleet: &Fleet| fleet.is_failing() && unclaimed_launches(state, fleet.key) == 0;
-    state.index.queues_for(spec).filter_map(move |(namespace, queue)| {
+    state.index.queues_for(revision).filter_map(move |(namespace, queue)| {
         state.fleets_open_to(pool?, namespace).all(is_hopeless).then_some(queue)
     })
 }

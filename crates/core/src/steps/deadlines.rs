@@ -42,7 +42,10 @@ pub fn act_on_deadlines(tx: &mut Transaction) {
             RecordKey::Server(key) => ring_server(tx, key),
             RecordKey::Session(key) => ring_session(tx, key),
             RecordKey::Lease(key) => fall_silent(tx, tx.leases[&key].site, "has gone silent"),
-            RecordKey::Ledger | RecordKey::Token(_) | RecordKey::Site(_) => {
+            RecordKey::Ledger
+            | RecordKey::Token(_)
+            | RecordKey::Site(_)
+            | RecordKey::Revision(_) => {
                 unreachable!("these have no deadline")
             }
         }
@@ -76,7 +79,7 @@ fn ring_server(tx: &mut Transaction, key: ServerKey) {
     });
     match due.expect("a server's timer is the earliest of its alarms") {
         Alarm::LaunchTimeout => {
-            let timeout = tx.fleet(tx.launched(key).fleet).spec.provision_timeout_seconds;
+            let timeout = tx.fleet(tx.launched(key).fleet).policy.provision_timeout_seconds;
             let text = format!("the server was not ready within {timeout}{}", last_poll(tx, key));
             fail_launch(tx, key, Reason::new(ReasonCode::ProvisionTimeout, text), false);
         }
@@ -111,7 +114,7 @@ fn ring_server(tx: &mut Transaction, key: ServerKey) {
 /// A poll made for the server's check has counted zero.
 pub fn end_empty_sessions(tx: &mut Transaction, server: ServerKey) {
     let launched = tx.launched(server);
-    let Some(limit) = tx.fleet(launched.fleet).spec.empty_session_seconds else { return };
+    let Some(limit) = tx.fleet(launched.fleet).policy.empty_session_seconds else { return };
     let overdue = tx.sessions_on(server).filter(|session| {
         let deadline = session.activated.and_then(|at| tx.empty_session_deadline(launched, at));
         deadline.is_some_and(|deadline| tx.is_due(deadline))

@@ -4,49 +4,63 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::model::{
-    Applied, EventKind, Fleet, FleetKey, FleetSpec, Hosting, Outcome, Reason, ReasonCode, Record,
-    SiteConfig, SiteKey, SiteKind, Superseded, Timestamp,
+    Applied, Definition, EventKind, Fleet, FleetKey, Outcome, PastRevision, Policy, Reason,
+    ReasonCode, Record, RecordKey, Revision, RevisionKey, Site, SiteKey, Timestamp,
 };
+use crate::rollout::{known_revision, revisions_to_forget};
 use crate::state::{Subject, Transaction};
 use crate::steps::queues::{fail_unserved, withdraw_promises};
 use crate::steps::servers::force_stop;
-use crate::steps::sites::enrol_site;
 
-/// A hosted fleet goes to its provider, and not to `site`.
-pub fn apply(tx: &mut Transaction, site: SiteKey, spec: FleetSpec) -> Applied {
-    let site = spec.hosting().map_or(site, |Hosting { provider, .. }| {
-        enrol_site(tx, SiteConfig::unlimited(SiteKind::Provider, provider.name()))
-    });
-    let name = spec.name.clone();
-    let outcome = match tx.fleet_named(&name).cloned() {
-        None => {
-            let key = add_fleet(tx, site, Arc::new(spec), None);
-            tx.event(Subject::Fleet(key), EventKind::FleetApplied, "created");
-            Outcome::Created
-        }
-        Some(old) if *old.spec == spec => Outcome::Unchanged,
-        Some(old) => {
-            update_fleet(tx, &old, site, spec);
-            Outcome::Updated
-        }
-    };
-    Applied { name, outcome }
+/// Creates or updates each fleet, on its site.
+pub fn apply(tx: &mut Transaction, fleets: Vec<(SiteKey, Definition)>) -> Vec<Applied> {
+    let (mut applied, mut replaced) = (Vec::new(), Vec::new());
+    for (site, definition) in fleets {
+        let name = definition.revision.name.clone();
+        let outcome = match tx.fleet_named(&name).cloned() {
+            None => {
+                let key = add_fleet(tx, site, definition, None);
+                tx.event(Subject::Fleet(key), EventKind::FleetApplied, "created");
+                Outcome::Created
+            }
+            Some(old)
+                if (&*old.current, &*old.policy) == (&definition.revision, &definition.policy) =>
+            {
+                Outcome::Unchanged
+            }
+            Some(old) => {
+                update_fleet(tx, &old, site, definition);
+                replaced.push(old.current.clone());
+                Outcome::Updated
+            }
+        };
+        applied.push(Applied { name, outcome });
+    }
+    // Only now: one of these fleets may offer what another has given up.
+    replaced.iter().for_each(|revision| fail_unserved(tx, revision));
+    applied
 }
 
-pub fn add_fleet(
+/// For a server whose own fleet is not known: one that is deleted from the start.
+pub fn add_fleet_for(tx: &mut Transaction, site: SiteKey, revision: &Revision) -> FleetKey {
+    let definition = Definition { revision: revision.clone(), policy: Policy::default() };
+    add_fleet(tx, site, definition, Some(tx.now))
+}
+
+fn add_fleet(
     tx: &mut Transaction,
     site: SiteKey,
-    spec: Arc<FleetSpec>,
+    definition: Definition,
     deleted_at: Option<Timestamp>,
 ) -> FleetKey {
     let key = FleetKey(tx.next_key());
     tx.write(Record::Fleet(Arc::new(Fleet {
         key,
         site,
-        spec,
+        policy: definition.policy.into(),
+        current: definition.revision.into(),
         generation: 1,
         revision: 1,
-        outdated: BTreeMap::new(),
         created_at: tx.now,
         deleted_at,
         backoff: None,
@@ -58,34 +72,55 @@ pub fn add_fleet(
     key
 }
 
-fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, spec: FleetSpec) {
-    if !old.spec.serves(spec.build(), spec.region()) {
+fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, new: Definition) {
+    if old.current.pool() != new.revision.pool() {
         withdraw_promises(tx, old.key, "its fleet now runs another build or region");
     }
     let generation = old.generation + 1;
-    let same = old.revisions().find(|(_, earlier)| spec.runs_the_same_as(earlier));
-    let revision = same.map_or(generation, |(number, _)| number);
-    let message = match revision {
-        _ if revision == old.revision => "updated: its servers stay up to date",
-        _ if revision == generation => "updated: its servers are outdated, and drain",
-        _ => "updated: back to an earlier definition, whose servers stop draining",
+    let number = known_revision(tx, old, &new.revision).unwrap_or(generation);
+    let message = match tx.index.fleet(old.key).servers_by_revision.get(&number) {
+        _ if number == old.revision => "updated: its servers stay up to date",
+        None => "updated: its servers are outdated, and drain",
+        Some(_) => "updated: back to an earlier definition, whose servers stop draining",
     };
     tx.event(Subject::Fleet(old.key), EventKind::FleetApplied, message);
 
-    let now = tx.now;
+    if let Some(past) = tx.past_revision(old.key, number) {
+        tx.erase(RecordKey::Revision(past.key));
+    }
+    if number != old.revision {
+        add_past_revision(tx, old.key, old.revision, old.current.clone());
+    }
     tx.edit_fleet(old.key, |fleet| {
-        if revision != old.revision {
-            fleet.outdated.insert(old.revision, Superseded { spec: old.spec.clone(), at: now });
-            fleet.outdated.remove(&revision);
-        }
-        (fleet.site, fleet.spec) = (site, Arc::new(spec));
-        (fleet.generation, fleet.revision) = (generation, revision);
         (fleet.backoff, fleet.early_exits, fleet.made_room) = (None, None, false);
+        (fleet.site, fleet.policy, fleet.current) = (site, new.policy.into(), new.revision.into());
+        (fleet.generation, fleet.revision) = (generation, number);
         fleet.expected_groups.clear();
     });
 }
 
+pub fn add_past_revision(
+    tx: &mut Transaction,
+    fleet: FleetKey,
+    number: u32,
+    revision: Arc<Revision>,
+) {
+    let (key, replaced_at) = (RevisionKey(tx.next_key()), tx.now);
+    tx.write(Record::Revision(PastRevision { key, fleet, number, replaced_at, revision }.into()));
+}
+
+/// Erases old revisions, and a deleted fleet once its servers have gone.
+pub fn forget_what_is_unused(tx: &mut Transaction, key: FleetKey) {
+    for revision in revisions_to_forget(tx, tx.fleet(key)) {
+        tx.erase(RecordKey::Revision(revision));
+    }
+    if tx.fleet(key).deleted_at.is_some() && tx.index.fleet(key).servers.is_empty() {
+        tx.erase(RecordKey::Fleet(key));
+    }
+}
+
 pub fn delete_fleet(tx: &mut Transaction, fleet: &Fleet, force: bool) {
+    let offered = Vec::from_iter(tx.revisions_in_use(fleet).map(|(_, it)| it.clone()));
     if fleet.deleted_at.is_none() {
         tx.event(Subject::Fleet(fleet.key), EventKind::FleetDeleted, "deleted: its servers drain");
         withdraw_promises(tx, fleet.key, "its fleet was deleted");
@@ -105,5 +140,11 @@ pub fn delete_fleet(tx: &mut Transaction, fleet: &Fleet, force: bool) {
             );
         }
     }
-    fail_unserved(tx, fleet);
+    offered.iter().for_each(|revision| fail_unserved(tx, revision));
+}
+
+pub fn default_region(definition: &mut Definition, site: &Site) {
+    if definition.revision.region.is_empty() {
+        definition.revision.region = site.config.region.as_str().into();
+    }
 }

@@ -19,12 +19,10 @@ pub fn enrol_host(tx: &mut Transaction, site: SiteKey, name: Text, address: Opti
 pub fn locate_server(tx: &mut Transaction, key: ServerKey, address: String) {
     let launched = tx.launched(key);
     let (site, former) = (launched.site, tx.host_of(launched).cloned());
-    if tx.only_host(site).is_none() {
-        let name = Text::from(&*address);
-        enrol_host(tx, site, name.clone(), Some(address));
-        tx.edit_launched(key, |launched| launched.host = Some(name));
-        former.iter().for_each(|host| forget_if_unused(tx, host));
-    }
+    let name = Text::from(&*address);
+    enrol_host(tx, site, name.clone(), Some(address));
+    tx.edit_launched(key, |launched| launched.host = Some(name));
+    former.iter().for_each(|host| forget_if_unused(tx, host));
 }
 
 pub fn forget_if_unused(tx: &mut Transaction, host: &Host) {

@@ -1,9 +1,11 @@
 //! Starting servers.
 
-use crate::capacity::{Need, may_launch, servers_for_waiting, starved_from, turn, unmet_need};
+use crate::capacity::{
+    Need, host_for, may_launch, ports_for, servers_for_waiting, starved_from, turn, unmet_need,
+};
 use crate::model::{
-    EventKind, FleetKey, Launched, Origin, Reason, ReasonCode, SDK_PORTS, ServerKey, SessionPlace,
-    SiteKey,
+    BackendKind, EventKind, FleetKey, Launched, Origin, Reason, ReasonCode, ServerKey,
+    SessionPlace, SiteKey,
 };
 use crate::state::{Subject, Transaction};
 use crate::steps::backoff::set_passed_over;
@@ -43,24 +45,11 @@ fn free_a_launch_slot(tx: &mut Transaction, site: SiteKey) {
 
 fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
     let fleet = tx.fleet(fleet_key).clone();
-    let pool = &tx.index.sites[&fleet.site].ports;
-    let for_sdk =
-        || fleet.spec.sdk_port_range().into_iter().flat_map(|it| pool.free(it).take(SDK_PORTS));
-    // A provider has room only for the random part of an id, so the rest must be its name.
-    let (ports, prefix) = match fleet.spec.hosting() {
-        Some(hosting) => (Vec::new(), hosting.provider.name()),
-        None => (
-            pool.free(fleet.spec.port_range)
-                .take(fleet.spec.ports.len())
-                .chain(for_sdk())
-                .collect(),
-            fleet.spec.short_name(),
-        ),
-    };
-    let id = tx.fresh_id(prefix, '-');
-    let host = tx.only_host(fleet.site).map(|host| host.name.clone());
-    let key = add_server(tx, id, None, Origin::Launched(Launched::new(&fleet, host, ports).into()));
-    if fleet.spec.is_hosted() {
+    let BackendKind { can, id_prefix, .. } = *tx.backend(&fleet.current);
+    let launched = Launched::new(&fleet, host_for(tx, &fleet), ports_for(tx, &fleet));
+    let id = tx.fresh_id(id_prefix.unwrap_or(fleet.current.short_name()), '-');
+    let key = add_server(tx, id, None, Origin::Launched(launched.into()));
+    if !can.keeps_warm {
         bind_to_first_waiting(tx, fleet_key, key);
     }
     tx.event(Subject::Server(key), EventKind::ServerStarted, format!("started: {need}"));
@@ -72,7 +61,7 @@ fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
 /// In the commit that launches it, so that the provider can be given the session's metadata.
 fn bind_to_first_waiting(tx: &mut Transaction, fleet: FleetKey, server: ServerKey) {
     let session =
-        *tx.index.fleet(fleet).queue.first().expect("only a session asks for a hosted server");
+        *tx.index.fleet(fleet).queue.first().expect("only a session asks for such a server");
     let id = tx.server(server).id.clone();
     tx.edit_session(session, |session| {
         (session.place, session.server_id) = (SessionPlace::Owner(server), Some(id))

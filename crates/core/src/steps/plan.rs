@@ -1,12 +1,13 @@
 //! After every command the planner looks at what changed, and acts until nothing more follows.
 
 use crate::capacity::{at_limit, crashing, next_retry, starved_from, wants_more};
-use crate::model::{Condition, Deadline, EventKind, FleetKey, RecordKey};
+use crate::model::{Condition, Deadline, EventKind, FleetKey};
 use crate::rollout::next_retirement;
 use crate::state::{Subject, Transaction};
 use crate::steps::deadlines::act_on_deadlines;
+use crate::steps::fleets::forget_what_is_unused;
 use crate::steps::launches::launch_one;
-use crate::steps::queues::{fail_unserved, route, serve_promises};
+use crate::steps::queues::{route, serve_promises};
 use crate::steps::retirement::retire;
 
 /// A change can bring a deadline that has already passed, so this goes on until none has.
@@ -75,7 +76,7 @@ fn review(tx: &mut Transaction, key: FleetKey) {
             .flatten()
             .collect();
         tx.agenda().review_at(key, due);
-        forget_unused_revisions(tx, key);
+        forget_what_is_unused(tx, key);
     }
 }
 
@@ -99,16 +100,4 @@ fn update_conditions(tx: &mut Transaction, key: FleetKey) {
         conditions.push(Condition { kind, message, since: since.unwrap_or(tx.now) });
     }
     tx.edit_fleet(key, |fleet| fleet.conditions = conditions);
-}
-
-fn forget_unused_revisions(tx: &mut Transaction, key: FleetKey) {
-    let (fleet, index) = (tx.fleet(key).clone(), tx.index.fleet(key));
-    let unused = |revision: &&u32| !index.servers_by_revision.contains_key(revision);
-    let unused: Vec<u32> = fleet.outdated.keys().filter(unused).copied().collect();
-    if fleet.deleted_at.is_some() && index.servers.is_empty() {
-        tx.erase(RecordKey::Fleet(key));
-    } else if !unused.is_empty() {
-        tx.edit_fleet(key, |fleet| fleet.outdated.retain(|number, _| !unused.contains(number)));
-        fail_unserved(tx, &fleet);
-    }
 }

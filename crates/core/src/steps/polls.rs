@@ -88,7 +88,7 @@ pub fn note_answer(tx: &mut Transaction, key: ServerKey, count: Option<Count>, c
             .took = Some(took);
         note_readiness(tx, key);
         // Its provider has given it the session.
-        if tx.is_hosted(key) {
+        if tx.was_launched_for_a_session(key) {
             activate_delivered(tx, key, tx.session_keys_on(key));
         }
     } else if before.is_unreachable() {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::capacity::{coming_slots, wants_more};
 use crate::model::{
-    EventKind, ExpectedGroup, Fleet, FleetKey, Reason, ReasonCode, Seconds, ServerKey, Session,
-    SessionKey, SessionPlace, SessionStatus,
+    EventKind, ExpectedGroup, FleetKey, PoolName, Reason, ReasonCode, Revision, Seconds, ServerKey,
+    Session, SessionKey, SessionPlace, SessionStatus,
 };
 use crate::placement::{Destination, PlacementRequest, destination, server_in};
-use crate::state::{Pool, PoolName, Subject, Transaction};
+use crate::state::{Pool, Subject, Transaction};
 use crate::steps::backoff::set_passed_over;
 use crate::steps::sessions::{fail_session, requeue, seat};
 
@@ -44,7 +44,7 @@ pub fn note_overflow(
     let pool = tx.index.pool(request.build, request.region);
     let skipped = pool.into_iter().flat_map(Pool::fleet_keys).take_while(|key| *key != chosen);
     let failing: Vec<_> = skipped
-        .filter(|key| tx.fleet(*key).is_failing() && request.suits(&tx.fleet(*key).spec))
+        .filter(|key| tx.fleet(*key).is_failing() && request.suits(tx, tx.fleet(*key)))
         .collect();
     failing.into_iter().for_each(|key| set_passed_over(tx, key, true));
 }
@@ -57,7 +57,7 @@ pub fn route(tx: &mut Transaction, (build, region): &PoolName) {
         && let Some(offer) =
             pool.registered_with(request.labels).and_then(|shelf| shelf.fitting(1).next())
         && let Some(&session) = (pool.fleet_keys())
-            .filter(|key| tx.fleet(*key).spec.serves(build, region))
+            .filter(|key| tx.fleet(*key).current.serves(build, region))
             .filter_map(|key| tx.index.fleet(key).queue.first())
             .min()
     {
@@ -95,9 +95,9 @@ pub fn route(tx: &mut Transaction, (build, region): &PoolName) {
 pub fn serve_promises(tx: &mut Transaction, key: FleetKey) {
     let fleet = tx.fleet(key).clone();
     let request = PlacementRequest::any_server(
-        fleet.spec.build(),
-        fleet.spec.region(),
-        fleet.spec.namespace(),
+        &fleet.current.build_id,
+        &fleet.current.region,
+        fleet.current.namespace(),
     );
     while let Some(&session) = tx.index.fleet(key).queue.first()
         && let Some(server) = server_in(tx, key, request)
@@ -109,10 +109,10 @@ pub fn serve_promises(tx: &mut Transaction, key: FleetKey) {
         let newest = tx.index.fleet(key).queue.last().copied();
         newest.into_iter().for_each(|session| requeue(tx, session));
     }
-    for (_, spec) in fleet.revisions() {
-        if tx.index.queues_for(spec).next().is_some() {
-            tx.agenda().route((spec.build().into(), spec.region().into()));
-        }
+    let awaited =
+        tx.revisions_in_use(&fleet).filter(|(_, it)| tx.index.queues_for(it).next().is_some());
+    for pool in Vec::from_iter(awaited.map(|(_, revision)| revision.pool())) {
+        tx.agenda().route(pool);
     }
 }
 
@@ -128,22 +128,20 @@ pub fn withdraw_promises(tx: &mut Transaction, key: FleetKey, why: &str) {
 }
 
 /// Fails the sessions that wait for something that `former` offered and nothing offers now.
-pub fn fail_unserved(tx: &mut Transaction, former: &Fleet) {
-    for (build, region) in former.pools() {
-        let Some(pool) = tx.index.pool(&build, &region).filter(|pool| pool.registrations == 0)
-        else {
-            continue;
-        };
-        let unserved = pool.queues.iter().filter(|(namespace, _)| {
-            tx.fleets_open_to(pool, namespace.as_deref()).next().is_none()
-        });
-        for session in unserved.flat_map(|(_, queue)| queue).copied().collect::<Vec<_>>() {
-            let name = &former.spec.name;
-            let text = format!(
-                "fleet {name} was deleted or changed, and nothing else offers build {build:?} in region {region:?}"
-            );
-            fail_session(tx, session, Reason::new(ReasonCode::FleetRemoved, text));
-        }
+pub fn fail_unserved(tx: &mut Transaction, former: &Revision) {
+    let Revision { name, build_id: build, region, .. } = former;
+    let Some(pool) = tx.index.pool(build, region).filter(|pool| pool.registrations == 0) else {
+        return;
+    };
+    let unserved = pool
+        .queues
+        .iter()
+        .filter(|(namespace, _)| tx.fleets_open_to(pool, namespace.as_deref()).next().is_none());
+    for session in unserved.flat_map(|(_, queue)| queue).copied().collect::<Vec<_>>() {
+        let text = format!(
+            "fleet {name} was deleted or changed, and nothing else offers build {build:?} in region {region:?}"
+        );
+        fail_session(tx, session, Reason::new(ReasonCode::FleetRemoved, text));
     }
 }
 

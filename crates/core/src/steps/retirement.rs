@@ -8,10 +8,10 @@ use crate::steps::servers::stop_server;
 
 pub fn retire(tx: &mut Transaction, key: FleetKey) {
     for cohort in [Cohort::Drained, Cohort::Outdated] {
-        // A hosted one is its session's already, so a rollout leaves it be.
+        // A rollout leaves one be that is its session's already.
         let starting = tx.index.fleet(key).cohort(cohort).starting.iter().copied();
         for server in starting
-            .filter(|it| cohort == Cohort::Drained || !tx.is_hosted(*it))
+            .filter(|it| cohort == Cohort::Drained || !tx.was_launched_for_a_session(*it))
             .collect::<Vec<_>>()
         {
             let text = "it began draining before it was ready";
@@ -22,7 +22,7 @@ pub fn retire(tx: &mut Transaction, key: FleetKey) {
         while let Some((server, since, cause)) = next_to_retire(tx, key, cohort)
             && has_waited(tx, key, since, cause)
         {
-            if tx.spec_of(tx.launched(server)).probe.can_be_asked() {
+            if tx.revision_of(tx.launched(server)).probe.can_be_asked() {
                 begin_check(tx, server);
             } else {
                 stop_empty(tx, server, cause);
@@ -53,7 +53,7 @@ fn stop_empty(tx: &mut Transaction, server: ServerKey, cause: StopCause) {
     let fleet = tx.launched(server).fleet;
     let reason = match cause {
         StopCause::NotNeeded => {
-            let window = tx.fleet(fleet).spec.scale_down_zero_seconds;
+            let window = tx.fleet(fleet).policy.scale_down_zero_seconds;
             Reason::new(ReasonCode::NotNeeded, format!("empty for {window}, and no rule needs it"))
         }
         StopCause::Replaced => {

@@ -18,7 +18,7 @@ use crate::steps::sessions::{end_session, new_session_on, seat};
 pub fn hear_sdk(tx: &mut Transaction, key: ServerKey, report: SdkReport, check: Option<u64>) {
     let launched = tx.launched(key);
     let first = || SdkState {
-        metadata: tx.spec_of(launched).probe.first_metadata().into(),
+        metadata: tx.revision_of(launched).probe.first_metadata().into(),
         ..SdkState::default()
     };
     let mut sdk = launched.sdk.as_deref().cloned().unwrap_or_else(first);
@@ -71,7 +71,7 @@ fn follow_call(tx: &mut Transaction, key: ServerKey, call: Call, turn: u64) {
             note_own_end(tx, key, ReasonCode::ServerShutdown, "called Shutdown", None)
         }
         Call::Unhealthy => {
-            let health = tx.spec_of(tx.launched(key)).probe.health.unwrap_or_default();
+            let health = tx.revision_of(tx.launched(key)).probe.health.unwrap_or_default();
             let how = format!("sent no health ping for {}", health.patience());
             note_own_end(tx, key, ReasonCode::Unhealthy, &how, None);
         }

@@ -45,7 +45,7 @@ pub fn stop_server(tx: &mut Transaction, key: ServerKey, reason: Reason) {
             // It was never handed out, so another server will do.
             SessionStatus::Requested | SessionStatus::Provisioning => {
                 requeue(tx, session);
-                fail_unserved(tx, &tx.fleet(tx.launched(key).fleet).clone());
+                fail_unserved(tx, &tx.revision_of(tx.launched(key)).clone());
             }
             SessionStatus::Active => {
                 note_end(tx, session, &reason);
@@ -64,8 +64,7 @@ pub fn stop_server(tx: &mut Transaction, key: ServerKey, reason: Reason) {
 pub fn force_stop(tx: &mut Transaction, server: ServerKey, reason: Reason) {
     stop_server(tx, server, reason);
     let launched = tx.launched(server);
-    let is_swept = tx.is_hosted(server) || tx.spec_of(launched).docker.is_some();
-    let is_stuck = is_swept && launched.stop_error.is_some();
+    let is_stuck = tx.can(tx.revision_of(launched)).is_swept && launched.stop_error.is_some();
     if is_stuck || tx.site(launched.site).silent_since.is_some() {
         finish_server(tx, server, None);
     }
@@ -87,11 +86,14 @@ pub fn finish_server(tx: &mut Transaction, key: ServerKey, exit: Option<Exit>) {
         });
         finish_session(tx, session, None);
     }
-    let (now, host) = (tx.now, tx.host_of(tx.launched(key)).cloned());
+    let (now, launched) = (tx.now, tx.launched(key));
+    let (host, revision) = (tx.host_of(launched).cloned(), tx.revision_of(launched).clone());
     tx.edit_launched(key, |launched| {
         launched.phase = Phase::Gone;
         launched.gone_at = Some(now);
         launched.ending.iter_mut().for_each(|reason| reason.exit_code = exit_code);
     });
     host.iter().for_each(|host| forget_if_unused(tx, host));
+    // It may have been the last of an outdated build.
+    fail_unserved(tx, &revision);
 }

@@ -37,8 +37,12 @@ pub fn new_session_on(tx: &mut Transaction, server: ServerKey, id: Text) -> Sess
     let (build, region, namespace) = match &tx.server(server).origin {
         Origin::Registered(it) => (it.details.land_type.clone(), it.details.region.clone(), None),
         Origin::Launched(launched) => {
-            let spec = tx.spec_of(launched);
-            (spec.build().into(), spec.region().into(), spec.namespace().map(Text::from))
+            let revision = tx.revision_of(launched);
+            (
+                revision.build_id.clone(),
+                revision.region.clone(),
+                revision.namespace().map(Text::from),
+            )
         }
     };
     Session { namespace, ..new_session(tx, id, build, region) }
@@ -47,8 +51,9 @@ pub fn new_session_on(tx: &mut Transaction, server: ServerKey, id: Text) -> Sess
 /// Gives a session a server that is on offer.
 pub fn seat(tx: &mut Transaction, session: Session, server: ServerKey) {
     let launched = tx.server(server).launched();
-    // A registered server has no session file, and a pod's is known to lag.
-    if session.metadata.is_empty() || launched.is_none_or(|it| tx.spec_of(it).kubernetes.is_some())
+    // A registered server has no session file.
+    if session.metadata.is_empty()
+        || launched.is_none_or(|it| !tx.can(tx.revision_of(it)).delivers_promptly)
     {
         seat_at_once(tx, session, server);
     } else {

@@ -74,7 +74,7 @@ pub fn fall_silent(tx: &mut Transaction, site: SiteKey, how: &str) {
         let ending = tx.launched(server).ending.as_ref();
         if ending.is_some_and(|reason| reason.code == ReasonCode::Forced) {
             finish_server(tx, server, None);
-        } else if !tx.is_hosted(server) {
+        } else if !tx.was_launched_for_a_session(server) {
             unseat_pending(tx, server);
         }
     }
@@ -89,7 +89,7 @@ fn unseat_pending(tx: &mut Transaction, server: ServerKey) {
             drain_server(tx, server, DrainCause::NodeSilent, why);
         }
         requeue(tx, session);
-        fail_unserved(tx, &tx.fleet(tx.launched(server).fleet).clone());
+        fail_unserved(tx, &tx.revision_of(tx.launched(server)).clone());
     }
 }
 

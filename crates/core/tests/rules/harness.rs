@@ -27,7 +27,7 @@ impl Harness {
 
     pub fn with(settings: Settings, config: NodeConfig) -> Harness {
         let mut yard = Harness {
-            core: Core::new(settings),
+            core: Core::new(Settings { backends: BACKENDS, ..settings }),
             now: Timestamp(1_700_000_000_000),
             node: SiteKey(0),
             store: Records::new(),

@@ -79,22 +79,16 @@ fn a_provider_that_cannot_be_asked_ends_no_match() {
 
 #[test]
 fn what_a_provider_cannot_do_is_refused_by_name() {
-    let endpoint = |url| {
-        let block = hosted("v1", json!({}))["edgegap"].take();
-        json!({"edgegap": merged(block, json!({"endpoint": url}))})
-    };
     for (fields, named) in [
         (json!({"maxReplicas": null}), "maxReplicas"),
         (json!({"buffer": 1}), "buffer"),
         (json!({"minReplicas": 1}), "minReplicas"),
         (json!({"sessionsPerServer": 2}), "sessionsPerServer"),
-        (json!({"probe": {"type": "a2s"}}), "probe.type"),
+        (json!({"portRange": {"start": 1, "end": 9}}), "portRange"),
         (json!({"process": {"command": ["v1"]}}), "process"),
-        (endpoint("http://example.com"), "edgegap.endpoint"),
-        (endpoint("https://user:secret@example.com"), "edgegap.endpoint"),
-        (endpoint("http://127.0.0.1.example.com"), "edgegap.endpoint"),
     ] {
-        let refusal = spec(hosted("v1", fields)).validate().unwrap_err().to_string();
+        let refusal =
+            spec(hosted("v1", fields)).validate(BACKENDS).map(drop).unwrap_err().to_string();
         assert!(refusal.contains(named), "{named} is not in: {refusal}");
     }
 }

@@ -83,8 +83,8 @@ fn check_waiting(session: &Session, core: &Core) {
             && [it.site, fleet.site].iter().all(|node| core.is_site_adopted(*node));
         let is_wanted = [SessionPlace::Queued, SessionPlace::Promised(it.fleet)]
             .contains(&session.place)
-            && core.spec_of(it).serves(&session.build, &session.region)
-            && fleet.spec.is_open_to(session.namespace.as_deref());
+            && core.revision_of(it).serves(&session.build, &session.region)
+            && fleet.current.is_open_to(session.namespace.as_deref());
         let is_overlooked = is_free && is_wanted && sessions_on(core, server.key).next().is_none();
         assert!(!is_overlooked, "{session:?} waits beside {server:?}");
     }
@@ -122,10 +122,14 @@ fn check_seating(session: &Session, core: &Core) {
     assert!(server.drain.is_none() || is_its_own_doing, "a drained server took a session");
     let (most_sessions, seats) = match &server.origin {
         Origin::Launched(it) => {
-            let (fleet, spec) = (core.fleet(it.fleet), core.spec_of(it));
-            let takes_it_when = if spec.is_hosted() { Phase::Launching } else { Phase::Ready };
+            let (fleet, spec) = (core.fleet(it.fleet), core.revision_of(it));
+            let takes_it_when =
+                if core.can(spec).keeps_warm { Phase::Ready } else { Phase::Launching };
             assert!(it.phase == takes_it_when && !it.is_unreachable(), "{it:?} took a session");
-            assert!(!spec.is_hosted() || session.group.is_none(), "a group was given {it:?}");
+            assert!(
+                core.can(spec).keeps_warm || session.group.is_none(),
+                "a group was given {it:?}"
+            );
             assert!(
                 fleet.deleted_at.is_none() && core.is_site_adopted(it.site),
                 "{it:?} was offered"
@@ -133,7 +137,8 @@ fn check_seating(session: &Session, core: &Core) {
             assert!(spec.serves(&session.build, &session.region), "wrong build or region");
             assert!(spec.is_open_to(session.namespace.as_deref()), "wrong namespace");
             (
-                Some(fleet.spec.sessions_per_server).filter(|it| *it > 1 || server.sdk().is_none()),
+                Some(fleet.policy.sessions_per_server)
+                    .filter(|it| *it > 1 || server.sdk().is_none()),
                 spec.max_players.or(it.seats),
             )
         }
@@ -155,11 +160,13 @@ fn check_stop(old: &Server, new: &Server, core: &Core) {
     let (Phase::Ready, Phase::Stopping, Some(reason)) = (was.phase, is.phase, &is.ending) else {
         return;
     };
-    let spec = &core.fleet(is.fleet).spec;
+    let spec = &core.fleet(is.fleet).policy;
     let no_players = new.players.unwrap_or(0) == 0;
     let owned = was_owned(new, core);
     let justified = match reason.code {
-        ReasonCode::NotNeeded | ReasonCode::Drained if core.spec_of(is).probe.counts_players() => {
+        ReasonCode::NotNeeded | ReasonCode::Drained
+            if core.revision_of(is).probe.counts_players() =>
+        {
             was.check.is_some() && new.players == Some(0) && is.silence.is_none()
         }
         ReasonCode::NotNeeded | ReasonCode::Drained => no_players && is.reservation().is_none(),
@@ -188,21 +195,22 @@ fn check_launch(server: &Server, core: &Core) {
         "{new:?} was launched unasked"
     );
     let in_fleet = launched(core).filter(|it| it.fleet == new.fleet).count() as u32;
-    assert!(in_fleet <= fleet.spec.maximum(), "a launch went above the maximum");
+    assert!(in_fleet <= core.maximum(fleet), "a launch went above the maximum");
     let on_node = || launched(core).filter(|it| it.site == new.site);
     assert!(on_node().count() as u32 <= node.config.max_servers.unwrap_or(u32::MAX));
     let starting = on_node().filter(|it| it.phase < Phase::Ready).count() as u32;
     assert!(starting <= node.config.max_starting, "a launch went above --max-starting");
     let host = core.host_of(new);
     assert!(host.is_none_or(|it| !it.cordoned), "a cordoned host was given {new:?}");
-    let range = fleet.spec.port_range;
+    let range = fleet.policy.port_range;
     let usable = |port| {
         (range.start..=range.end).contains(port)
             && host.is_none_or(|it| !it.set_aside.contains_key(port))
     };
-    let ports = if fleet.spec.is_hosted() { 0 } else { fleet.spec.ports.len() };
-    assert_eq!(was_owned(server, core), fleet.spec.is_hosted(), "{new:?}");
+    let can = core.can(&fleet.current);
+    let ports = if can.picks_ports { 0 } else { fleet.current.ports.len() };
+    assert_eq!(was_owned(server, core), !can.keeps_warm, "{new:?}");
     let (own, for_sdk) = new.ports.split_at(ports);
     assert!(own.iter().all(usable), "{new:?}");
-    assert_eq!(for_sdk.is_empty(), fleet.spec.sdk_port_range().is_none(), "{new:?}");
+    assert_eq!(for_sdk.is_empty(), fleet.current.sdk_port_range(can).is_none(), "{new:?}");
 }

@@ -2,6 +2,7 @@
 //! invariants after each command.
 
 mod agones;
+mod backends;
 mod backoff;
 mod cluster;
 mod fleets;
@@ -16,6 +17,7 @@ mod limits;
 mod polls;
 mod recovery;
 mod registry;
+mod revisions;
 mod rollout;
 mod scaling;
 mod sessions;
@@ -26,6 +28,7 @@ mod validation;
 mod prelude {
     pub use serde_json::{Value, json};
 
+    pub use super::backends::BACKENDS;
     pub use super::harness::Harness;
     pub use super::shorthand::*;
     pub use matchyard_core::Core;

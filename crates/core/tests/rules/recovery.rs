@@ -4,7 +4,8 @@ use super::invariants::check_matches_store;
 use super::prelude::*;
 
 fn stray(probe: &str, port: u16) -> Launch {
-    let spec = spec(json!({"region": "eu", "probe": {"type": probe}})).into();
+    let spec =
+        spec(json!({"region": "eu", "probe": {"type": probe}})).split().unwrap().revision.into();
     Launch::new("arena-lost".into(), spec, vec![port])
 }
 

@@ -132,7 +132,7 @@ impl Harness {
     }
 
     pub fn count(&mut self, server: ServerKey, players: u32) {
-        let counts = self.orders[&server].launch.spec.probe.counts_players();
+        let counts = self.orders[&server].launch.revision.probe.counts_players();
         self.poll(server, if counts { counted(players) } else { Poll::Answered(None) });
     }
 
@@ -213,7 +213,10 @@ impl Harness {
     }
 
     pub fn program(&self, server: ServerKey) -> &str {
-        &self.orders[&server].launch.spec.process.as_ref().unwrap().command[0]
+        let BackendSpec::Process(process) = &self.orders[&server].launch.revision.backend else {
+            panic!()
+        };
+        &process.command[0]
     }
 
     /// Of every server, oldest first.
@@ -222,7 +225,7 @@ impl Harness {
     }
 
     pub fn fleet_of(&self, server: ServerKey) -> &str {
-        &self.orders[&server].launch.spec.name
+        &self.orders[&server].launch.revision.name
     }
 
     pub fn ports(&self) -> Vec<u16> {

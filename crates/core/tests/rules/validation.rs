@@ -21,7 +21,7 @@ fn a_bare_fleet_gets_the_documented_defaults() {
             "updateStrategy": {"maxUnavailable": 0},
         })
     );
-    assert_eq!(yard.fleet().spec.maximum(), 1000);
+    assert_eq!(yard.core.maximum(yard.core.fleet_named("arena").unwrap()), 1000);
 }
 
 #[test]
@@ -35,8 +35,6 @@ fn an_impossible_fleet_is_refused_by_its_field() {
         (json!({"region": "e\tu"}), "region"),
         (json!({"labels": {"": "x"}}), "labels"),
         (json!({"process": null}), "process"),
-        (json!({"process": {"command": []}}), "process.command"),
-        (json!({"process": {"command": ["a\0"]}}), "process.command"),
         (json!({"env": {"MATCHYARD_X": "1"}}), "env.MATCHYARD_X"),
         (json!({"env": {"GAME_PORT": "1"}}), "env.GAME_PORT"),
         (json!({"env": {"A=B": "1"}}), "env.A=B"),
@@ -62,7 +60,8 @@ fn an_impossible_fleet_is_refused_by_its_field() {
         (json!({"connectUrl": "example.com"}), "connectUrl"),
         (json!({"connectUrl": "wss://a/$(QUERY_PORT)"}), "connectUrl"),
     ] {
-        let refused = spec(fields.clone()).validate().map_err(|invalid| invalid.field);
+        let refused =
+            spec(fields.clone()).validate(BACKENDS).map(drop).map_err(|invalid| invalid.field);
         assert_eq!(refused, Err(field.into()), "{fields}");
     }
 }
@@ -115,5 +114,5 @@ fn a_node_that_could_not_serve_its_fleets_is_refused() {
     assert_eq!(yard.run_without_effect(hidden), Err(StartRefusal::NeedsAddress("arena".into())));
     let hidden = yard.start_node(NodeConfig { public_address: None, ..node("hidden") });
     let refusal = yard.run_without_effect(Apply { node: hidden, fleets: vec![spec(json!({}))] });
-    assert!(refusal.unwrap_err().to_string().contains("--public-address"));
+    assert!(refusal.unwrap_err().to_string().contains("has no public address"));
 }

@@ -37,7 +37,7 @@ pub(crate) fn spec_of(deployment: &Deployment) -> Result<FleetSpec, String> {
 
 #[cfg(test)]
 mod tests {
-    use matchyard_core::model::{Launch, ServerSessions};
+    use matchyard_core::model::{Definition, Launch, ServerSessions};
     use serde_json::Value;
 
     use super::*;
@@ -53,7 +53,15 @@ mod tests {
     /// The launch as it is read back from its GameServer, and that server's pod.
     fn through_the_cluster(fleet: &FleetSpec, ports: &[u16]) -> (Launch, Value) {
         let group: ApiGroup = "game.example.com".parse().unwrap();
-        let launch = Launch::new("arena-1".into(), fleet.clone().into(), ports.into());
+        let launch = Launch::new(
+            "arena-1".into(),
+            FleetSpec { region: Some("eu".into()), ..fleet.clone() }
+                .split()
+                .unwrap()
+                .revision
+                .into(),
+            ports.into(),
+        );
         let (key, mut resource) = mirror::to_resource(&group, &launch).unwrap();
         resource["metadata"]["namespace"] = key.namespace.into();
         let server: GameServer = serde_json::from_value(resource).unwrap();
@@ -78,9 +86,10 @@ mod tests {
         assert_eq!(fleet(zeros), fleet(json!({ "image": "game" })));
         let none =
             fleet(json!({ "image": "game", "maxReplicas": 0, "pollPath": "stats" })).unwrap();
+        let Definition { revision, policy } = none.split().unwrap();
         assert_eq!(
-            (none.maximum(), &*none.name, none.build(), none.probe.http_path()),
-            (0, "live/arena", "arena", "/stats")
+            (policy.max_replicas, &*revision.name, &*revision.build_id, revision.probe.http_path()),
+            (Some(0), "live/arena", "arena", "/stats")
         );
     }
 
@@ -110,8 +119,8 @@ mod tests {
                 .unwrap();
         let (read, pod) = through_the_cluster(&fleet, &[7000]);
         assert_eq!(
-            (&read.spec.kubernetes, &read.spec.ports, read.spec.max_players),
-            (&fleet.kubernetes, &fleet.ports, Some(8))
+            (read.revision.backend.resource(), &read.revision.ports, read.revision.max_players),
+            (fleet.kubernetes.as_ref(), &fleet.ports, Some(8))
         );
 
         let game = &pod["spec"]["containers"][0];

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api::Key;
+use crate::kind::KIND;
 use crate::resources::{ApiGroup, GameServer, fleet_probe, owned_by, written};
 
 /// All of an object's annotations share 256 KiB.
@@ -16,7 +17,7 @@ const WITH_ITS_FLEET: &str = "draining-with-fleet";
 /// The part of a fleet's definition that a GameServer's spec has no field for.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Definition {
+struct FleetPart {
     build_id: Option<String>,
     region: Option<String>,
     max_players: Option<u32>,
@@ -24,7 +25,7 @@ struct Definition {
 
 /// The GameServer for a launch, and where it goes.
 pub(crate) fn to_resource(group: &ApiGroup, launch: &Launch) -> Option<(Key, Value)> {
-    let (fleet, source) = (&launch.spec, launch.spec.kubernetes.as_ref()?);
+    let (fleet, source) = (&launch.revision, launch.revision.backend.resource()?);
     let mut spec: Value = serde_json::from_str(&source.pod).ok()?;
     let mut ports = json!(fleet.ports);
     let (own, for_sdk) = launch.ports.split_at(fleet.ports.len());
@@ -35,9 +36,9 @@ pub(crate) fn to_resource(group: &ApiGroup, launch: &Launch) -> Option<(Key, Val
     spec["pollPath"] = json!(fleet.probe.path);
     spec["probe"] = json!(fleet.probe);
     spec["stopGraceSeconds"] = json!(fleet.stop_grace_seconds);
-    let definition = Definition {
-        build_id: fleet.build_id.clone(),
-        region: fleet.region.clone(),
+    let definition = FleetPart {
+        build_id: Some(fleet.build_id.to_string()),
+        region: Some(fleet.region.to_string()),
         max_players: fleet.max_players,
     };
     let metadata = json!({
@@ -61,7 +62,7 @@ pub(crate) fn launch(
     let (key, spec, owner) = (Key::of(server), &server.spec, group.deployment_of(server));
     let definition =
         group.annotation(server, "definition").and_then(|it| serde_json::from_str(it).ok());
-    let Definition { build_id, region, max_players } = definition.unwrap_or_default();
+    let FleetPart { build_id, region, max_players } = definition.unwrap_or_default();
     let name = owner.map_or(&key.name, |owner| &owner.name);
     let ports = spec.ports.as_ref().filter(|ports| !ports.is_empty());
     let uid = owner.map_or_else(|| server.uid().unwrap_or_default(), |owner| owner.uid.clone());
@@ -79,11 +80,11 @@ pub(crate) fn launch(
     });
     let fleet: FleetSpec =
         serde_json::from_value(written(fleet)).map_err(|error| error.to_string())?;
-    fleet.validate().map_err(|invalid| invalid.to_string())?;
-    if fleet.probe.is_sdk() && owner.is_none() {
+    let revision = fleet.validate(&[KIND]).map_err(|invalid| invalid.to_string())?.revision;
+    if revision.probe.is_sdk() && owner.is_none() {
         return Err("`probe: {type: agones}` is only for the servers of a GSDeployment".into());
     }
-    Ok(Launch::new(key.name.into(), fleet.into(), host_ports(server)))
+    Ok(Launch::new(key.name.into(), revision.into(), host_ports(server)))
 }
 
 pub(crate) fn host_ports(server: &GameServer) -> Vec<u16> {

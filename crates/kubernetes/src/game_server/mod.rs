@@ -226,13 +226,13 @@ impl Reconciler {
     ) {
         if self.next_poll <= Instant::now() {
             let poll = match crate::backend::reach(launch, address).await {
-                Ok(address) => matchyard_control::poll_once(&launch.spec.probe, address).await,
+                Ok(address) => matchyard_control::poll_once(&launch.revision.probe, address).await,
                 Err(error) => Poll::Failed(error.to_string()),
             };
             let answered = matches!(poll, Poll::Answered(_));
             let is_starting =
                 !answered && server.status.as_ref().is_none_or(|it| it.players.is_none());
-            let period = launch.spec.probe.period_seconds.duration();
+            let period = launch.revision.probe.period_seconds.duration();
             self.next_poll =
                 Instant::now() + if is_starting { period.min(POLL_WHILE_STARTING) } else { period };
             if answered {

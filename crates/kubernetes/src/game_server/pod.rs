@@ -51,7 +51,7 @@ pub(crate) fn changing_marks(
     sessions: &ServerSessions,
 ) -> Value {
     let players = server.status.as_ref().and_then(|status| status.players);
-    let is_occupied = !sessions.claims.is_empty() || players > Some(0);
+    let is_occupied = sessions.is_occupied(players.and_then(|it| it.try_into().ok()));
     json!({
         "labels": { group.name("protected-by"): is_occupied.then(|| protector(group, server)) },
         "annotations": {
@@ -103,7 +103,7 @@ pub(crate) fn build(
         for (_, other) in
             list(&mut spec["containers"]).iter_mut().enumerate().filter(|(at, _)| *at != index)
         {
-            let variables = launch.sdk_variables().into_iter();
+            let variables = matchyard_agones::sdk::port_variables(launch).into_iter();
             list(&mut other["env"]).splice(
                 ..0,
                 variables.map(|(name, value)| json!({ "name": name, "value": value })),
@@ -118,11 +118,11 @@ pub(crate) fn build(
     for (label, value) in server.spec.pod.node_selector.iter().flatten() {
         spec["nodeSelector"][label] = json!(value);
     }
-    let on_host = launch.spec.ports.iter().all(|port| port.container_port.is_none());
+    let on_host = launch.revision.ports.iter().all(|port| port.container_port.is_none());
     spec["hostNetwork"] = on_host.into();
     // A restart would be a new game under the old session.
     spec["restartPolicy"] = "Never".into();
-    let grace = launch.spec.stop_grace_seconds.duration().as_secs_f64().ceil() as u64;
+    let grace = launch.revision.stop_grace_seconds.duration().as_secs_f64().ceil() as u64;
     default(&mut spec["terminationGracePeriodSeconds"], grace.into());
     default(&mut spec["dnsPolicy"], json!(on_host.then_some("ClusterFirstWithHostNet")));
     let has_account = !spec["serviceAccountName"].is_null();
@@ -134,12 +134,16 @@ pub(crate) fn build(
 }
 
 fn equip_game(game: &mut Value, server: &GameServer, launch: &Launch) {
-    let mut variables = launch.spec.variables(&launch.server_id, &launch.inner_ports());
+    let mut variables = launch.revision.variables(&launch.server_id, &launch.inner_ports());
     variables.insert("MATCHYARD_SESSION_FILE".into(), format!("{SESSION_DIRECTORY}/session.json"));
-    variables.extend(launch.sdk_variables().into_iter().map(|(name, value)| (name.into(), value)));
+    variables.extend(
+        matchyard_agones::sdk::port_variables(launch)
+            .into_iter()
+            .map(|(name, value)| (name.into(), value)),
+    );
     let is_ours = |name: &str| {
         name == "GAME_PORT"
-            || launch.spec.ports.iter().any(|port| port_variable(&port.name) == name)
+            || launch.revision.ports.iter().any(|port| port_variable(&port.name) == name)
             || ((name.starts_with("MATCHYARD_") || name.starts_with("AGONES_"))
                 && variables.contains_key(name))
     };

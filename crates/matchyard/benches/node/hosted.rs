@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use matchyard_core::model::Provider;
+use matchyard_hosted::Provider;
 
 use crate::measure::*;
 use crate::support::*;
@@ -27,9 +27,7 @@ fn allocate(node: &Node, id: &str) {
 }
 
 pub fn run() {
-    for provider in
-        Provider::ALL.into_iter().filter(|it| !matchyard_hosted::MISSING_PROVIDERS.contains(it))
-    {
+    for provider in Provider::ALL.into_iter().filter(|it| it.kind().unavailable.is_none()) {
         let double = Double::new(provider);
         double.ledger().start_time = START_TIME;
         let node = double.node(json!({ "maxReplicas": REQUESTS, "probe": {} }));

@@ -3,12 +3,12 @@
 use std::fmt::Display;
 
 use anyhow::Context;
-use matchyard_core::model::{Labels, Rfc3339, SessionStatus};
+use matchyard_core::model::{BackendKind, Definition, FleetSpec, Labels, Rfc3339, SessionStatus};
 use matchyard_view::{FleetView, ServerState, ServerView, SessionView};
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::output::{address, word};
+use super::output::{address, or_dash, word};
 use super::rows::{Kind, age, span};
 use crate::Client;
 use crate::shell::{print_line, printable};
@@ -132,7 +132,7 @@ impl Sheet {
             format_args!(
                 "minReplicas {}, maxReplicas {}, buffer {buffer}, sessionsPerServer {}",
                 spec.min_replicas,
-                spec.maximum(),
+                or_dash(maximum(spec)),
                 spec.sessions_per_server
             ),
         );
@@ -272,4 +272,9 @@ fn session_in_words(session: &SessionView) -> String {
         }
         (_, None) => format!("got no server in {waited}: {reason}"),
     }
+}
+
+fn maximum(spec: &FleetSpec) -> Option<u32> {
+    let Definition { revision, policy } = spec.clone().split().ok()?;
+    Some(policy.maximum(&revision, BackendKind::of(&revision, crate::backends::BACKENDS).can))
 }

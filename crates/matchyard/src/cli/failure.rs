@@ -21,7 +21,9 @@ pub(super) fn report(error: &anyhow::Error, command: &str) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let (cause, from_node) = (format!("{error:#}"), error.downcast_ref::<Error>());
-    match from_node.and_then(advice) {
+    let no_address =
+        cause.contains("has no public address").then_some("Start that node with --public-address.");
+    match from_node.and_then(advice).or(no_address) {
         Some(advice) => remark(format_args!("error: {cause}\n{advice}")),
         // Its later lines are its own advice.
         None if cause.contains('\n') => remark(format_args!("error: {cause}")),

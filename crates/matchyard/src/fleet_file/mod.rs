@@ -17,6 +17,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::{Deserialize, Deserializer, de};
 
 use self::explain::Source;
+use crate::backends::BACKENDS;
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 
@@ -64,7 +65,10 @@ fn parse(
         bail!("{name} holds no fleet");
     }
     for (index, fleet) in fleets.iter_mut().enumerate() {
-        fleet.validate_as_written().map_err(|invalid| source.invalid(index, &invalid))?;
+        fleet
+            .clone()
+            .validate_as_written(BACKENDS)
+            .map_err(|invalid| source.invalid(index, &invalid))?;
         if !names.insert(fleet.name.clone()) {
             return Err(
                 source.invalid(index, &Invalid::new("name", "is given to an earlier fleet too"))

@@ -44,7 +44,10 @@ fn text_is_taken_as_written_and_paths_are_relative_to_the_file() {
     let text = "name: 7\nbuildId: 1.10\nregion: NO\nenv: {A: 060, B: true, C: null, D: 1e3, E: ~}\nlabels: {1: 0x1F}\n\
         process: {command: [bin/../run, 60], workingDir: ./maps/}\nbuffer: 20%\nstopGraceSeconds: 0.25";
     let fleet = read(text).unwrap().remove(0);
-    assert_eq!((&*fleet.name, fleet.build(), fleet.region()), ("7", "1.10", "NO"));
+    assert_eq!(
+        (&*fleet.name, fleet.build_id.as_deref().unwrap(), fleet.region.as_deref().unwrap()),
+        ("7", "1.10", "NO")
+    );
     assert_eq!(fleet.env.values().collect::<Vec<_>>(), ["060", "true", "null", "1e3", "~"]);
     assert_eq!(fleet.labels["1"], "0x1F");
     assert_eq!(

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use matchyard_control::backend::{
     Backend, BackendError, Location, LogChunk, Presence, SdkConnection,
 };
-use matchyard_core::model::{Exit, FleetSpec, Launch, ServerSessions};
+use matchyard_core::model::{BackendSpec, Exit, Launch, Revision, ServerSessions};
 use matchyard_docker::DockerBackend;
 use matchyard_process::ProcessBackend;
 
@@ -18,7 +18,10 @@ pub(super) struct Machine {
 
 impl Machine {
     fn runner_of(&self, launch: &Launch) -> &dyn Backend {
-        if launch.spec.docker.is_some() { &self.containers } else { &self.processes }
+        match launch.revision.backend {
+            BackendSpec::Docker(_) => &self.containers,
+            _ => &self.processes,
+        }
     }
 }
 
@@ -45,7 +48,7 @@ impl Backend for Machine {
         self.runner_of(launch).stop(launch, grace).await
     }
 
-    async fn list(&self, fleets: &[Arc<FleetSpec>]) -> Result<Vec<Launch>, BackendError> {
+    async fn list(&self, fleets: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {
         Ok([self.processes.list(fleets).await?, self.containers.list(fleets).await?].concat())
     }
 
@@ -53,7 +56,7 @@ impl Backend for Machine {
         true
     }
 
-    async fn sweep(&self, fleets: &[Arc<FleetSpec>]) -> Vec<Launch> {
+    async fn sweep(&self, fleets: &[Arc<Revision>]) -> Vec<Launch> {
         self.containers.sweep(fleets).await
     }
 

@@ -7,9 +7,9 @@ use anyhow::{Context, Error, ensure};
 use matchyard_api::{Doors, Network, Service, Tokens, Trust};
 use matchyard_control::backend::Backend;
 use matchyard_control::{Boot, Running};
-use matchyard_core::model::{NodeConfig, Provider, Settings, SiteConfig, SiteKind};
+use matchyard_core::model::{NodeConfig, Settings, SiteConfig, SiteKind};
 use matchyard_docker::{DockerBackend, DockerOptions};
-use matchyard_hosted::{HostedBackend, MISSING_PROVIDERS, Variables};
+use matchyard_hosted::{HostedBackend, Provider, Variables};
 use matchyard_kubernetes::{Cluster, ClusterOptions, Operator};
 use matchyard_process::{ProcessBackend, ProcessOptions};
 use matchyard_store::StoreLocation;
@@ -17,6 +17,7 @@ use matchyard_store::StoreLocation;
 use super::machine::Machine;
 use super::operator::Operating;
 use super::{Node, NodeBuilder};
+use crate::backends::BACKENDS;
 use crate::{data_dir, fleet_file};
 
 const LAUNCHES_PER_CORE: u32 = 8;
@@ -50,7 +51,7 @@ pub(super) async fn start(mut settings: NodeBuilder) -> anyhow::Result<Node> {
     let running = matchyard_control::start(Boot {
         store,
         backends,
-        settings: Settings { missing_providers: MISSING_PROVIDERS, ..settings.settings },
+        settings: Settings { backends: BACKENDS, ..settings.settings },
         name_is_default: settings.name.is_none(),
         node: config,
         fleets,
@@ -91,7 +92,7 @@ fn machine(
 
 /// None of them is called until a fleet names it.
 fn drive_providers(running: &Running, installation: &str) {
-    for provider in Provider::ALL.into_iter().filter(|it| !MISSING_PROVIDERS.contains(it)) {
+    for provider in Provider::ALL.into_iter().filter(|it| it.kind().unavailable.is_none()) {
         let (installation, config) =
             (installation.to_owned(), SiteConfig::unlimited(SiteKind::Provider, provider.name()));
         let backend = move || {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use matchyard_control::backend::{Backend, BackendError, Presence};
-use matchyard_core::model::{FleetSpec, Launch, ServerSessions, Text};
+use matchyard_core::model::{FleetSpec, Launch, Revision, ServerSessions, Text};
 use matchyard_process::{ProcessBackend, ProcessOptions};
 
 use crate::support::*;
@@ -61,7 +61,7 @@ mod process {
 type Shared = Arc<dyn Backend>;
 
 async fn listed(backend: &Shared, launch: &Launch) -> Vec<(Text, Vec<u16>)> {
-    let listed = backend.list(std::slice::from_ref(&launch.spec)).await.unwrap();
+    let listed = backend.list(std::slice::from_ref(&launch.revision)).await.unwrap();
     listed.into_iter().map(|it| (it.server_id, it.ports)).collect()
 }
 
@@ -188,9 +188,8 @@ impl Rig for Processes {
     }
 
     fn launch(&self) -> Launch {
-        let spec: FleetSpec =
-            serde_json::from_value(json!({ "name": "game", "process": script("serve") })).unwrap();
-        Launch::new("game-1".into(), spec.into(), vec![self.0.ports.first])
+        let spec = json!({ "name": "game", "process": script("serve") });
+        Launch::new("game-1".into(), revision(spec), vec![self.0.ports.first])
     }
 
     fn copies(&self, launch: &Launch) -> usize {
@@ -204,4 +203,8 @@ impl Rig for Processes {
     fn crash(&self, launch: &Launch) {
         signal(self.0.pid_of(&json!({ "serverId": launch.server_id }), false), Signal::KILL);
     }
+}
+
+pub fn revision(fleet: Value) -> Arc<Revision> {
+    serde_json::from_value::<FleetSpec>(fleet).unwrap().split().unwrap().revision.into()
 }

@@ -5,7 +5,6 @@ use std::os::unix::net::UnixListener;
 
 use matchyard_agones::sdk::{NodeDoor, SdkServer};
 use matchyard_control::backend::with_short_path;
-use matchyard_core::model::SDK_PORT_VARIABLES;
 
 use crate::files::{End, Run, ServerDir};
 
@@ -17,7 +16,8 @@ pub(super) fn start(dir: &ServerDir, run: &mut Run) -> Result<(), End> {
     let mut start = || -> io::Result<()> {
         let socket = with_short_path(dir.path(), |dir| UnixListener::bind(dir.join("sdk")))?;
         let server = SdkServer::bind([0, 0], NodeDoor::Socket(socket))?;
-        for (variable, port) in SDK_PORT_VARIABLES.into_iter().zip(server.ports) {
+        for (variable, port) in matchyard_agones::sdk::PORT_VARIABLES.into_iter().zip(server.ports)
+        {
             run.fill_in(variable, &port.to_string());
         }
         std::thread::Builder::new()

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{FleetKey, FleetSpec, Reason, Seconds, SiteKey, Text, Timestamp};
+use crate::model::{
+    FleetKey, FleetSpec, Policy, Reason, Revision, Seconds, SiteKey, Text, Timestamp,
+};
 
 const FAILURES_THAT_FAIL_A_FLEET: u32 = 3;
 
@@ -13,13 +15,13 @@ const FAILURES_THAT_FAIL_A_FLEET: u32 = 3;
 pub struct Fleet {
     pub key: FleetKey,
     pub site: SiteKey,
-    pub spec: Arc<FleetSpec>,
-    /// Rises with every change of the spec.
+    pub policy: Arc<Policy>,
+    /// What up-to-date servers run.
+    pub current: Arc<Revision>,
+    /// Rises with every change of either.
     pub generation: u32,
-    /// The generation that introduced what up-to-date servers run.
+    /// The number of the current revision: the generation that introduced it.
     pub revision: u32,
-    /// Earlier revisions that servers still run.
-    pub outdated: BTreeMap<u32, Superseded>,
     pub created_at: Timestamp,
     /// A deleted fleet stays, nameless, until its servers are gone.
     pub deleted_at: Option<Timestamp>,
@@ -33,14 +35,13 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub fn spec_of(&self, revision: u32) -> &Arc<FleetSpec> {
-        self.outdated.get(&revision).map_or(&self.spec, |old| &old.spec)
+    pub fn name(&self) -> &str {
+        &self.current.name
     }
 
-    /// The current revision, then the outdated ones, newest first.
-    pub fn revisions(&self) -> impl Iterator<Item = (u32, &Arc<FleetSpec>)> {
-        let outdated = self.outdated.iter().rev().map(|(number, old)| (*number, &old.spec));
-        std::iter::once((self.revision, &self.spec)).chain(outdated)
+    /// As a user would write it.
+    pub fn spec(&self) -> FleetSpec {
+        FleetSpec::join(Revision::clone(&self.current), Policy::clone(&self.policy))
     }
 
     /// A back-off without failures is only a pause.
@@ -54,13 +55,6 @@ impl Fleet {
             backoff.permanent || backoff.failures >= FAILURES_THAT_FAIL_A_FLEET
         })
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Superseded {
-    pub spec: Arc<FleetSpec>,
-    pub at: Timestamp,
 }
 
 /// Launches have failed since the last one that succeeded.

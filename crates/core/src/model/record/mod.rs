@@ -4,7 +4,9 @@
 
 mod event;
 mod fleet;
+mod policy;
 mod reason;
+mod revision;
 mod server;
 mod session;
 mod site;
@@ -13,16 +15,17 @@ mod token;
 pub use self::event::{Event, EventKind};
 pub use self::fleet::{
     Applied, Backoff, Condition, ConditionKind, EarlyExits, ExpectedGroup, Fleet, Outcome,
-    Superseded,
 };
+pub use self::policy::Policy;
 pub use self::reason::{Exit, Reason, ReasonCode};
+pub use self::revision::{PastRevision, PoolName, Revision};
 pub use self::server::{
     Address, Drain, DrainCause, FAILED_POLLS_UNTIL_UNREACHABLE, Launched, NO_METADATA, Origin,
     Phase, ProviderServer, Registration, RegistrationDetails, Scheme, Server, Silence, WalkIns,
 };
 pub use self::session::{Group, Session, SessionPlace, SessionState, SessionStatus};
 pub use self::site::{Host, Lease, Node, Site, SiteConfig, SiteKind};
-pub use self::token::{Right, Role, Token};
+pub use self::token::{Role, Token};
 
 use std::sync::Arc;
 
@@ -41,7 +44,7 @@ macro_rules! keys {
     )*};
 }
 
-keys!(TokenKey, SiteKey, HostKey, LeaseKey, FleetKey, ServerKey, SessionKey);
+keys!(TokenKey, SiteKey, HostKey, LeaseKey, RevisionKey, FleetKey, ServerKey, SessionKey);
 
 /// The installation's counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +64,7 @@ pub enum RecordKey {
     Site(SiteKey),
     Host(HostKey),
     Lease(LeaseKey),
+    Revision(RevisionKey),
     Fleet(FleetKey),
     Server(ServerKey),
     Session(SessionKey),
@@ -75,6 +79,7 @@ impl RecordKey {
             | RecordKey::Site(SiteKey(number))
             | RecordKey::Host(HostKey(number))
             | RecordKey::Lease(LeaseKey(number))
+            | RecordKey::Revision(RevisionKey(number))
             | RecordKey::Fleet(FleetKey(number))
             | RecordKey::Server(ServerKey(number))
             | RecordKey::Session(SessionKey(number)) => number,
@@ -90,6 +95,7 @@ pub enum Record {
     Site(Arc<Site>),
     Host(Arc<Host>),
     Lease(Lease),
+    Revision(Arc<PastRevision>),
     Fleet(Arc<Fleet>),
     Server(Arc<Server>),
     Session(Arc<Session>),
@@ -103,6 +109,7 @@ impl Record {
             Record::Site(site) => RecordKey::Site(site.key),
             Record::Host(host) => RecordKey::Host(host.key),
             Record::Lease(lease) => RecordKey::Lease(lease.key),
+            Record::Revision(past) => RecordKey::Revision(past.key),
             Record::Fleet(fleet) => RecordKey::Fleet(fleet.key),
             Record::Server(server) => RecordKey::Server(server.key),
             Record::Session(session) => RecordKey::Session(session.key),

@@ -36,20 +36,6 @@ pub enum Role {
     Viewer,
 }
 
-/// What a route needs of its caller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Right {
-    Administer,
-    View,
-    ManageSessions,
-    AskAboutASession,
-    PlaceGroups,
-    AllocateAsAgones,
-    FollowSessions,
-    ReadMetrics,
-    Register,
-}
-
 impl Role {
     pub const ALL: [Role; 4] = [Role::Admin, Role::Matchmaker, Role::Server, Role::Viewer];
 
@@ -60,41 +46,5 @@ impl Role {
             Role::Server => "server",
             Role::Viewer => "viewer",
         }
-    }
-
-    pub fn has(self, right: Right) -> bool {
-        use Right::{
-            AllocateAsAgones, AskAboutASession, FollowSessions, ManageSessions, PlaceGroups,
-            ReadMetrics, Register, View,
-        };
-        match self {
-            Role::Admin => true,
-            Role::Matchmaker => {
-                matches!(
-                    right,
-                    ManageSessions
-                        | AskAboutASession
-                        | PlaceGroups
-                        | AllocateAsAgones
-                        | FollowSessions
-                )
-            }
-            Role::Server => right == Register,
-            Role::Viewer => matches!(right, View | AskAboutASession | FollowSessions | ReadMetrics),
-        }
-    }
-}
-
-impl Right {
-    /// Whether a trusted network stands in for a token. Clients of these routes often have none.
-    pub fn comes_with_trust(self) -> bool {
-        matches!(
-            self,
-            Right::ManageSessions
-                | Right::AskAboutASession
-                | Right::Register
-                | Right::AllocateAsAgones
-                | Right::ReadMetrics
-        )
     }
 }

@@ -5,14 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::sdk::{List, MAX_METADATA_BYTES, MetadataEdit, PLAYERS, SdkMetadata, check_key};
 use crate::model::{
-    FleetSpec, Invalid, PortRange, ProbeKind, ProbeSpec, Seconds, port_variable, scalar, text,
+    Capabilities, Invalid, PortRange, ProbeKind, ProbeSpec, Revision, Seconds, scalar, text,
 };
 
 /// For gRPC, for REST, and for the node.
 pub const SDK_PORTS: usize = 3;
 /// Where a server has a network of its own.
 pub const USUAL_SDK_PORTS: [u16; SDK_PORTS] = [9357, 9358, 9359];
-pub const SDK_PORT_VARIABLES: [&str; 2] = ["AGONES_SDK_GRPC_PORT", "AGONES_SDK_HTTP_PORT"];
 const USUAL_SDK_PORT_RANGE: PortRange = PortRange { start: 17_000, end: 19_999 };
 const MAX_DECLARED: usize = 1000;
 
@@ -81,22 +80,25 @@ impl ProbeSpec {
     }
 
     /// What a server is launched with, and keeps.
-    pub(super) fn sdk_settings(&self) -> Option<impl PartialEq> {
+    pub(crate) fn sdk_settings(&self) -> Option<impl PartialEq> {
         self.is_sdk().then(|| (self.health.unwrap_or_default(), self.first_metadata()))
     }
 }
 
-impl FleetSpec {
-    /// Where its sidecars' ports come from, if they share the host's network. A process's supervisor
-    /// finds its own.
-    pub fn sdk_port_range(&self) -> Option<PortRange> {
+impl Revision {
+    /// Where its sidecars' ports come from, if they share the host's network.
+    pub fn sdk_port_range(&self, can: Capabilities) -> Option<PortRange> {
         let on_host =
-            self.kubernetes.is_some() && self.ports.iter().all(|it| it.container_port.is_none());
+            can.needs_sdk_ports && self.ports.iter().all(|it| it.container_port.is_none());
         (on_host && self.probe.is_sdk())
             .then(|| self.probe.sdk_port_range.unwrap_or(USUAL_SDK_PORT_RANGE))
     }
 
-    pub(super) fn validate_sdk(&self) -> Result<(), Invalid> {
+    pub(super) fn validate_sdk(
+        &self,
+        port_range: PortRange,
+        can: Capabilities,
+    ) -> Result<(), Invalid> {
         let probe = &self.probe;
         for (field, is_unused) in [
             ("probe.health", probe.health.is_none()),
@@ -120,19 +122,11 @@ impl FleetSpec {
         )?;
         let is_count = (1..=1_000_000).contains(&health.failure_threshold);
         Invalid::unless(is_count, "probe.health.failureThreshold", "must be from 1 to 1000000")?;
-        self.validate_sdk_ports()?;
+        self.validate_sdk_ports(port_range, can)?;
         probe.validate_metadata()
     }
 
-    fn validate_sdk_ports(&self) -> Result<(), Invalid> {
-        for name in SDK_PORT_VARIABLES {
-            let is_port = self.ports.iter().any(|it| port_variable(&it.name) == name);
-            Invalid::unless(
-                !is_port && !self.env.contains_key(name),
-                &format!("env.{name}"),
-                "is set by Matchyard",
-            )?;
-        }
+    fn validate_sdk_ports(&self, port_range: PortRange, can: Capabilities) -> Result<(), Invalid> {
         let is_clear = self
             .ports
             .iter()
@@ -142,7 +136,7 @@ impl FleetSpec {
             "ports",
             "cannot have a `containerPort` from 9357 to 9359, which the SDK uses",
         )?;
-        let Some(range) = self.sdk_port_range() else {
+        let Some(range) = self.sdk_port_range(can) else {
             let unused = "is only for pods on the host's network";
             return Invalid::unless(
                 self.probe.sdk_port_range.is_none(),
@@ -150,7 +144,7 @@ impl FleetSpec {
                 unused,
             );
         };
-        let is_apart = range.end < self.port_range.start || self.port_range.end < range.start;
+        let is_apart = range.end < port_range.start || port_range.end < range.start;
         let rule =
             format!("is {range}, and must hold at least {SDK_PORTS} ports outside `portRange`");
         Invalid::unless(

@@ -2,40 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::text::{check_id, check_labels, is_dns_label};
-
 use super::variables;
-use crate::model::{Amount, FleetSpec, Launch, ProbeKind, Seconds, ServerPaths, expand};
+use crate::model::text::{check_id, check_labels, is_dns_label};
+use crate::model::{
+    Amount, BackendKind, Capabilities, Definition, FleetSpec, Invalid, Launch, Policy, ProbeKind,
+    Seconds, ServerPaths, expand,
+};
 
 const MAX_PORTS: usize = 32;
 const MAX_COUNT: u32 = 1_000_000;
-const MAX_LIST_ENTRIES: usize = 1000;
+const MAX_VARIABLES: usize = 1000;
 const MAX_URL_BYTES: usize = 2048;
 const MIN_PROBE_PERIOD: Seconds = Seconds::from_millis(10);
-
-/// What is wrong with one field of a request or a fleet.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{field}` {problem}")]
-pub struct Invalid {
-    /// A path such as `portRange.start` or `ports.1.name`.
-    pub field: String,
-    /// The rest of a sentence that starts with the field.
-    pub problem: String,
-}
-
-impl Invalid {
-    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Invalid {
-        Invalid { field: field.into(), problem: problem.into() }
-    }
-
-    pub fn at(field: &str) -> impl FnOnce(String) -> Invalid {
-        move |problem| Invalid::new(field, problem)
-    }
-
-    pub fn unless(fine: bool, field: &str, problem: &str) -> Result<(), Invalid> {
-        if fine { Ok(()) } else { Err(Invalid::new(field, problem)) }
-    }
-}
 
 /// In YAML's braces, `a:b` is one name with no value, and so is the 5 of `a: 1,5`.
 fn check_pair(map: &str, name: &str, value: &str) -> Result<(), Invalid> {
@@ -45,38 +23,31 @@ fn check_pair(map: &str, name: &str, value: &str) -> Result<(), Invalid> {
     Invalid::unless(!is_slip, &format!("{map}.{name}"), hint)
 }
 
-fn check_words(field: &str, words: &[String]) -> Result<(), Invalid> {
-    let long = format!("has more than {MAX_LIST_ENTRIES} words");
-    Invalid::unless(words.len() <= MAX_LIST_ENTRIES, field, &long)?;
-    Invalid::unless(
-        words.iter().all(|word| !word.contains('\0')),
-        field,
-        "must not contain a NUL character",
-    )
-}
-
 impl FleetSpec {
-    pub fn validate(&self) -> Result<(), Invalid> {
+    pub fn validate(self, backends: &[BackendKind]) -> Result<Definition, Invalid> {
         self.validate_names()?;
-        self.validate_ports()?;
-        self.validate_backend()?;
-        self.validate_hosting()?;
-        self.validate_env()?;
-        self.validate_probe()?;
-        self.validate_sdk()?;
-        self.validate_counts()?;
-        self.validate_durations()?;
-        self.validate_connect_url()
+        let definition = self.split()?;
+        let BackendKind { can, validate, .. } = *BackendKind::of(&definition.revision, backends);
+        definition.validate_ports(can)?;
+        definition.validate_capabilities(can)?;
+        validate(&definition)?;
+        definition.validate_env()?;
+        definition.validate_probe()?;
+        definition.revision.validate_sdk(definition.policy.port_range, can)?;
+        definition.validate_counts(can)?;
+        definition.validate_durations()?;
+        definition.validate_connect_url().map(|()| definition)
     }
 
     /// For a fleet from a file or the admin API.
-    pub fn validate_as_written(&self) -> Result<(), Invalid> {
-        let managed =
-            "is a GSDeployment's: change that resource with kubectl, and its fleet follows";
-        Invalid::unless(!self.name.contains('/'), "name", managed)?;
-        let door = "cannot be set here: Kubernetes fleets are GSDeployments";
-        Invalid::unless(self.kubernetes.is_none(), "kubernetes", door)?;
-        self.validate()
+    pub fn validate_as_written(self, backends: &[BackendKind]) -> Result<Definition, Invalid> {
+        let blocks = self.clone().take_blocks();
+        for (block, whose) in backends.iter().filter_map(|it| Some((it.name, it.managed?))) {
+            Invalid::unless(!self.name.contains('/'), "name", whose)?;
+            let problem = format!("cannot be set here: such a fleet {whose}");
+            Invalid::unless(blocks.iter().all(|it| it.name() != block), block, &problem)?;
+        }
+        self.validate(backends)
     }
 
     fn validate_names(&self) -> Result<(), Invalid> {
@@ -92,16 +63,18 @@ impl FleetSpec {
         self.labels.iter().try_for_each(|(key, value)| check_pair("labels", key, value))?;
         check_labels(&self.labels).map_err(Invalid::at("labels"))
     }
+}
 
-    fn validate_ports(&self) -> Result<(), Invalid> {
-        let range = self.port_range;
+impl Definition {
+    fn validate_ports(&self, can: Capabilities) -> Result<(), Invalid> {
+        let range = self.policy.port_range;
         Invalid::unless(range.start > 0, "portRange.start", "must be from 1 to 65535")?;
         let reversed = format!("is below `portRange.start` ({})", range.start);
         Invalid::unless(range.start <= range.end, "portRange.end", &reversed)?;
         let count = format!("must list from 1 to {MAX_PORTS} ports");
-        Invalid::unless((1..=MAX_PORTS).contains(&self.ports.len()), "ports", &count)?;
+        Invalid::unless((1..=MAX_PORTS).contains(&self.revision.ports.len()), "ports", &count)?;
         let mut seen = BTreeSet::new();
-        for (index, port) in self.ports.iter().enumerate() {
+        for (index, port) in self.revision.ports.iter().enumerate() {
             let field = format!("ports.{index}.name");
             let well_formed = port.name.len() <= 63
                 && port.name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -112,66 +85,50 @@ impl FleetSpec {
             Invalid::unless(!variable.starts_with("MATCHYARD_"), &field, "is reserved")?;
             Invalid::unless(seen.insert(variable), &field, "is used by another port")?;
         }
-        let small = format!("is too small for the {} ports of one server", self.ports.len());
-        Invalid::unless(self.servers_in_port_range() > 0, "portRange", &small)
+        let small =
+            format!("is too small for the {} ports of one server", self.revision.ports.len());
+        Invalid::unless(
+            self.policy.servers_in_port_range(&self.revision, can) > 0,
+            "portRange",
+            &small,
+        )
     }
 
-    fn validate_backend(&self) -> Result<(), Invalid> {
-        let blocks = [
-            ("kubernetes", self.kubernetes.is_some()),
-            ("process", self.process.is_some()),
-            ("docker", self.docker.is_some()),
-            ("gamelift", self.gamelift.is_some()),
-            ("playfab", self.playfab.is_some()),
-            ("edgegap", self.edgegap.is_some()),
-        ];
-        let mut given = blocks.into_iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name);
-        let missing = "is required, as `process: {command: [./server]}`; or else `docker`, `gamelift`, `playfab` or `edgegap`";
-        let block = given.next().ok_or_else(|| Invalid::new("process", missing))?;
-        if let Some(second) = given.next() {
-            return Err(Invalid::new(
-                second,
-                format!("cannot be used with `{block}`: a fleet has one back end"),
-            ));
-        }
-        let mapped: Vec<_> = self.ports.iter().filter_map(|port| port.container_port).collect();
-        let has_container = matches!(block, "kubernetes" | "docker");
+    /// What follows from what its back end cannot do.
+    fn validate_capabilities(&self, can: Capabilities) -> Result<(), Invalid> {
+        let (Definition { revision, policy }, usual) = (self, Policy::default());
+        let block = revision.backend.name();
+        let mapped: Vec<_> = revision.ports.iter().filter_map(|port| port.container_port).collect();
         let problem = format!("cannot have a `containerPort` with `{block}`");
-        Invalid::unless(has_container || mapped.is_empty(), "ports", &problem)?;
+        Invalid::unless(can.maps_ports || mapped.is_empty(), "ports", &problem)?;
         Invalid::unless(
             !mapped.contains(&0),
             "ports",
             "must have each `containerPort` from 1 to 65535",
         )?;
-        if let Some(docker) = &self.docker {
-            docker.validate()?;
-            check_words("docker.entrypoint", docker.entrypoint.as_deref().unwrap_or_default())?;
-            check_words("docker.command", docker.command.as_deref().unwrap_or_default())?;
-        }
-        self.validate_process()
-    }
-
-    fn validate_process(&self) -> Result<(), Invalid> {
-        let Some(process) = &self.process else { return Ok(()) };
-        let has_program = process.command.first().is_some_and(|program| !program.is_empty());
-        Invalid::unless(has_program, "process.command", "must start with the program to run")?;
-        for (field, path) in [
-            ("process.command", process.command.first()),
-            ("process.workingDir", process.working_dir.as_ref()),
+        let cold =
+            format!("cannot be used with `{block}`: a hosted server is launched for one session");
+        for (field, is_unused) in [
+            ("buffer", policy.buffer == usual.buffer),
+            ("minReplicas", policy.min_replicas == usual.min_replicas),
+            ("sessionsPerServer", policy.sessions_per_server == usual.sessions_per_server),
         ] {
-            let rule = "starts with `~`, which only a shell expands; write the whole path";
-            Invalid::unless(!path.is_some_and(|path| path.starts_with("~/")), field, rule)?;
+            Invalid::unless(can.keeps_warm || is_unused, field, &cold)?;
         }
-        check_words("process.command", &process.command)?;
-        let usable = process.working_dir.as_ref().is_none_or(|dir| !dir.contains('\0'));
-        Invalid::unless(usable, "process.workingDir", "must not contain a NUL character")?;
-        process.user.as_deref().map_or(Ok(()), check_id).map_err(Invalid::at("process.user"))
+        let theirs = format!("cannot be used with `{block}`: the provider chooses that");
+        Invalid::unless(
+            !can.picks_ports || policy.port_range == usual.port_range,
+            "portRange",
+            &theirs,
+        )?;
+        let endless = "is required: a hosted server costs money";
+        Invalid::unless(!can.picks_ports || policy.max_replicas.is_some(), "maxReplicas", endless)
     }
 
     fn validate_env(&self) -> Result<(), Invalid> {
-        let long = format!("has more than {MAX_LIST_ENTRIES} variables");
-        Invalid::unless(self.env.len() <= MAX_LIST_ENTRIES, "env", &long)?;
-        for (name, value) in &self.env {
+        let long = format!("has more than {MAX_VARIABLES} variables");
+        Invalid::unless(self.revision.env.len() <= MAX_VARIABLES, "env", &long)?;
+        for (name, value) in &self.revision.env {
             check_pair("env", name, value)?;
             let field = format!("env.{name}");
             let odd = |c: char| c == '=' || c.is_control() || c.is_whitespace();
@@ -180,7 +137,11 @@ impl FleetSpec {
             let reserved = "is reserved: names that start with MATCHYARD_ are set by Matchyard";
             Invalid::unless(!name.starts_with("MATCHYARD_"), &field, reserved)?;
             let is_port = name == "GAME_PORT"
-                || self.ports.iter().any(|port| variables::port_variable(&port.name) == *name);
+                || self
+                    .revision
+                    .ports
+                    .iter()
+                    .any(|port| variables::port_variable(&port.name) == *name);
             Invalid::unless(
                 !is_port,
                 &field,
@@ -188,13 +149,14 @@ impl FleetSpec {
             )?;
             Invalid::unless(!value.contains('\0'), &field, "must not contain a NUL character")?;
         }
-        let ports = vec![self.port_range.end; self.ports.len()];
-        let trial = Launch::new(self.name.as_str().into(), self.clone().into(), ports);
+        let ports = vec![self.policy.port_range.end; self.revision.ports.len()];
+        let trial =
+            Launch::new(self.revision.name.as_str().into(), self.revision.clone().into(), ports);
         trial.invocation(&ServerPaths::default()).map(drop)
     }
 
     fn validate_probe(&self) -> Result<(), Invalid> {
-        let probe = &self.probe;
+        let probe = &self.revision.probe;
         if let Some(path) = &probe.path {
             let http = probe.kind == ProbeKind::Http;
             Invalid::unless(http, "probe.path", "is only for `type: http`")?;
@@ -204,12 +166,12 @@ impl FleetSpec {
             let rule = "must start with `/`, with spaces and accents percent-encoded";
             Invalid::unless(plain, "probe.path", rule)?;
         }
-        let known = probe.port.as_ref().is_none_or(|name| self.port_index(name).is_some());
+        let known = probe.port.as_ref().is_none_or(|name| self.revision.port_index(name).is_some());
         Invalid::unless(known, "probe.port", "must be the name of one of `ports`")?;
         let short = format!("must be at least {MIN_PROBE_PERIOD}");
         Invalid::unless(probe.period_seconds >= MIN_PROBE_PERIOD, "probe.periodSeconds", &short)?;
         Invalid::unless(
-            probe.counts_players() || self.empty_session_seconds.is_none(),
+            probe.counts_players() || self.policy.empty_session_seconds.is_none(),
             "emptySessionSeconds",
             match probe.is_sdk() {
                 true => "needs `probe.players`, or a counter or a list named `players`",
@@ -218,37 +180,41 @@ impl FleetSpec {
         )
     }
 
-    fn validate_counts(&self) -> Result<(), Invalid> {
-        let buffer = self.buffer.rounded_down(0) as u32;
+    fn validate_counts(&self, can: Capabilities) -> Result<(), Invalid> {
+        let maximum = self.policy.maximum(&self.revision, can);
+        let buffer = self.policy.buffer.rounded_down(0) as u32;
         for (field, value, least) in [
-            ("maxPlayers", self.max_players.unwrap_or(1), 1),
-            ("sessionsPerServer", self.sessions_per_server, 1),
-            ("minReplicas", self.min_replicas, 0),
-            ("maxReplicas", self.maximum(), 0),
+            ("maxPlayers", self.revision.max_players.unwrap_or(1), 1),
+            ("sessionsPerServer", self.policy.sessions_per_server, 1),
+            ("minReplicas", self.policy.min_replicas, 0),
+            ("maxReplicas", maximum, 0),
             ("buffer", buffer, 0),
         ] {
             let rule = format!("must be from {least} to {MAX_COUNT}");
             Invalid::unless((least..=MAX_COUNT).contains(&value), field, &rule)?;
         }
-        let threshold = (1..=100).contains(&self.scale_up_threshold_percent);
+        let threshold = (1..=100).contains(&self.policy.scale_up_threshold_percent);
         Invalid::unless(threshold, "scaleUpThresholdPercent", "must be from 1 to 100")?;
         let endless = "must be below 100%, or no number of servers would be enough";
-        Invalid::unless(self.buffer != Amount::Percent(100), "buffer", endless)?;
-        let above = format!("is above `maxReplicas` ({})", self.maximum());
-        let fits = self.max_replicas.is_none_or(|most| self.min_replicas <= most);
+        Invalid::unless(self.policy.buffer != Amount::Percent(100), "buffer", endless)?;
+        let above = format!("is above `maxReplicas` ({})", maximum);
+        let fits = self.policy.max_replicas.is_none_or(|most| self.policy.min_replicas <= most);
         Invalid::unless(fits, "minReplicas", &above)?;
-        let held = self.servers_in_port_range();
+        let held = self.policy.servers_in_port_range(&self.revision, can);
         let beyond = format!("is above the {held} servers that `portRange` holds");
-        Invalid::unless(self.min_replicas <= held, "minReplicas", &beyond)
+        Invalid::unless(self.policy.min_replicas <= held, "minReplicas", &beyond)
     }
 
     fn validate_durations(&self) -> Result<(), Invalid> {
-        let timeout = self.provision_timeout_seconds;
+        let timeout = self.policy.provision_timeout_seconds;
         Invalid::unless(timeout > Seconds::ZERO, "provisionTimeoutSeconds", "must be above 0")?;
         [
-            ("emptySessionSeconds", self.empty_session_seconds),
-            ("maxSessionSeconds", self.max_session_seconds),
-            ("updateStrategy.drainTimeoutSeconds", self.update_strategy.drain_timeout_seconds),
+            ("emptySessionSeconds", self.policy.empty_session_seconds),
+            ("maxSessionSeconds", self.policy.max_session_seconds),
+            (
+                "updateStrategy.drainTimeoutSeconds",
+                self.policy.update_strategy.drain_timeout_seconds,
+            ),
         ]
         .into_iter()
         .try_for_each(|(field, limit)| {
@@ -258,7 +224,7 @@ impl FleetSpec {
     }
 
     fn validate_connect_url(&self) -> Result<(), Invalid> {
-        let Some(template) = &self.connect_url else { return Ok(()) };
+        let Some(template) = &self.revision.connect_url else { return Ok(()) };
         let plain = template.contains("://")
             && template.len() <= MAX_URL_BYTES
             && !template.contains(|c: char| c.is_control() || c.is_whitespace());
@@ -269,7 +235,7 @@ impl FleetSpec {
             "connectUrl",
             "must write a variable as $(NAME)",
         )?;
-        let known = self.url_variable_names();
+        let known = self.revision.url_variable_names();
         let mut unknown = None;
         expand(template, |name| {
             if !known.iter().any(|known| known == name) {

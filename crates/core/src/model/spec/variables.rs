@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-use crate::model::{FleetSpec, Invalid, Launch};
+use crate::model::{Invalid, Launch, Revision};
 
 /// For the command and the environment together, once expanded. Kernels refuse much more.
 const MAX_EXPANDED_BYTES: usize = 128 * 1024;
@@ -43,7 +43,7 @@ pub struct Invocation {
     pub env: BTreeMap<String, String>,
 }
 
-impl FleetSpec {
+impl Revision {
     pub fn url_variable_names(&self) -> Vec<String> {
         let mut names: Vec<_> =
             self.variables("", &vec![0; self.ports.len()]).into_keys().collect();
@@ -62,31 +62,26 @@ impl FleetSpec {
         variables.extend(self.max_players.map(|seats| ("MAX_PLAYERS".into(), seats.to_string())));
         variables.insert("MATCHYARD_SERVER_ID".into(), server_id.into());
         variables.insert("MATCHYARD_FLEET".into(), self.name.clone());
-        variables.insert("MATCHYARD_REGION".into(), self.region().into());
+        variables.insert("MATCHYARD_REGION".into(), self.region.to_string());
         variables
     }
 }
 
 impl Launch {
     pub fn invocation(&self, paths: &ServerPaths) -> Result<Invocation, Invalid> {
-        let mut env = self.spec.variables(&self.server_id, &self.inner_ports());
+        let mut env = self.revision.variables(&self.server_id, &self.inner_ports());
         env.extend(paths.iter().map(|(name, value)| (name.to_string(), value.clone())));
 
-        let scope = Scope { given: &env, written: &self.spec.env, spent: Cell::new(0) };
-        let own: Vec<_> = (self.spec.env.iter())
+        let scope = Scope { given: &env, written: &self.revision.env, spent: Cell::new(0) };
+        let own: Vec<_> = (self.revision.env.iter())
             .map(|(name, value)| (name.clone(), scope.expand(value, &[name.as_str()])))
             .collect();
         scope.check("env")?;
-        let expanded = |words: Option<&Vec<String>>| -> Vec<String> {
-            words.into_iter().flatten().map(|word| scope.expand(word, &[])).collect()
-        };
-        let (process, docker) = (self.spec.process.as_ref(), self.spec.docker.as_ref());
-        let command =
-            expanded(process.map(|it| &it.command).or(docker.and_then(|it| it.command.as_ref())));
-        let entrypoint = expanded(docker.and_then(|it| it.entrypoint.as_ref()));
-        let working_dir = self.spec.process.as_ref().and_then(|it| it.working_dir.as_ref());
+        let expanded = |words: &[String]| words.iter().map(|it| scope.expand(it, &[])).collect();
+        let (entrypoint, command, working_dir) = self.revision.backend.command_line();
+        let (entrypoint, command) = (expanded(entrypoint), expanded(command));
         let working_dir = working_dir.map(|path| scope.expand(path, &[]));
-        scope.check(if docker.is_some() { "docker.command" } else { "process.command" })?;
+        scope.check(&format!("{}.command", self.revision.backend.name()))?;
         env.extend(own);
         Ok(Invocation { entrypoint, command, working_dir, env })
     }
@@ -131,7 +126,7 @@ impl Scope<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{PortSpec, ProcessSpec, Protocol};
+    use crate::model::{FleetSpec, PortSpec, ProcessSpec, Protocol};
 
     fn invocation(command: &[&str], env: &[(&str, &str)]) -> Result<Invocation, Invalid> {
         let port = |name: &str| PortSpec {
@@ -149,7 +144,7 @@ mod tests {
             ports: vec![port("steam-query"), port("game")],
             ..FleetSpec::default()
         };
-        let launch = Launch::new("s".into(), spec.into(), vec![7000, 7001]);
+        let launch = Launch::new("s".into(), spec.split()?.revision.into(), vec![7000, 7001]);
         launch.invocation(&[("PATH", "/bin".into())].into())
     }
 

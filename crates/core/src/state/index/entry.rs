@@ -107,7 +107,7 @@ impl State {
             }
             Origin::Launched(launched) => {
                 let (cohort, usage) = (self.cohort(server, launched), self.usage(server, launched));
-                let most = self.fleet(launched.fleet).spec.sessions_per_server;
+                let most = self.fleet(launched.fleet).policy.sessions_per_server;
                 let has_room = match usage {
                     Usage::Empty { .. } => true,
                     Usage::Calm | Usage::Overloaded => most > 1 && sessions < most,
@@ -116,7 +116,9 @@ impl State {
                 let fullest = (u32::MAX - sessions, u32::MAX - server.load(occupancy));
                 let offer = server.offer(occupancy, self.seats(server), fullest);
                 let offer = offer.filter(|_| {
-                    has_room && cohort != Cohort::Drained && !self.spec_of(launched).is_hosted()
+                    has_room
+                        && cohort != Cohort::Drained
+                        && self.can(self.revision_of(launched)).keeps_warm
                 });
                 let standing_in =
                     cohort == Cohort::Outdated && launched.stood_in && offer.is_some();
@@ -192,16 +194,16 @@ impl State {
             Phase::Ready if launched.is_unreachable() => return Usage::Unreachable,
             Phase::Ready => {}
         }
-        let spec = &self.fleet(launched.fleet).spec;
+        let policy = &self.fleet(launched.fleet).policy;
         let occupancy = self.index.occupancy(server.key);
         let has_sessions = !occupancy.sessions.is_empty();
         let percent_full =
             |seats: u32| u64::from(server.players.unwrap_or(0)) * 100 / u64::from(seats);
-        let threshold = u64::from(spec.scale_up_threshold_percent);
+        let threshold = u64::from(policy.scale_up_threshold_percent);
 
         if occupancy.owners > 0
             || launched.reservation().is_some()
-            || (has_sessions && spec.sessions_per_server == 1)
+            || (has_sessions && policy.sessions_per_server == 1)
         {
             Usage::Owned
         } else if let (Some(zero_since), false) = (launched.zero_since, has_sessions) {

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit_entry;
-use crate::model::{ServerKey, SessionKey, Uptime};
-use crate::state::{Berth, Classification, Cohort, Direction, Offer, OfferSet, Usage};
+use crate::model::{PoolName, ServerKey, SessionKey, Uptime};
+use crate::state::{Berth, Classification, Cohort, Direction, Offer, OfferSet, PoolMember, Usage};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct FleetIndex {
     /// Every server that is not yet confirmed gone.
     pub servers: BTreeSet<ServerKey>,
     pub servers_by_revision: BTreeMap<u32, u32>,
+    /// The pools that it is in.
+    pub(super) memberships: BTreeSet<(PoolName, PoolMember)>,
     pub stopping: u32,
     pub current: CohortIndex,
     pub outdated: CohortIndex,

@@ -1,22 +1,16 @@
 //! Keeps the indexes true to the records, and tells the planner what to look at again.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Direction::{Add, Remove};
 use super::edit_entry;
 use crate::model::{
-    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Origin, Record, RecordKey, Registration,
-    RegistrationDetails, Server, ServerKey, Session, SessionKey, SessionPlace, SessionStatus, Site,
-    SiteKey, Token, TokenKey,
+    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Origin, PastRevision, PoolName, Record,
+    RecordKey, Registration, RegistrationDetails, RevisionKey, Server, ServerKey, Session,
+    SessionKey, SessionPlace, SessionStatus, Site, SiteKey, Token, TokenKey,
 };
-use crate::state::{Direction, Due, IndexEntry, PoolName, State, Usage};
-
-impl Fleet {
-    /// The pools that it serves, outdated builds included.
-    pub(crate) fn pools(&self) -> impl Iterator<Item = PoolName> {
-        self.revisions().map(|(_, spec)| (spec.build().into(), spec.region().into()))
-    }
-}
+use crate::state::{Direction, Due, IndexEntry, State, Usage};
 
 impl RegistrationDetails {
     fn pool(&self) -> PoolName {
@@ -35,6 +29,7 @@ impl State {
             Some(Record::Site(new)) => self.set_site(new.key, Some(new)),
             Some(Record::Host(new)) => self.set_host(new.key, Some(new)),
             Some(Record::Lease(new)) => self.set_lease(new.key, Some(new)),
+            Some(Record::Revision(new)) => self.set_revision(new.key, Some(new)),
             Some(Record::Fleet(new)) => self.set_fleet(new.key, Some(new)),
             Some(Record::Server(new)) => self.set_server(new.key, Some(new)),
             Some(Record::Session(new)) => self.set_session(new.key, Some(new)),
@@ -44,6 +39,7 @@ impl State {
                 RecordKey::Site(key) => self.set_site(key, None),
                 RecordKey::Host(key) => self.set_host(key, None),
                 RecordKey::Lease(key) => self.set_lease(key, None),
+                RecordKey::Revision(key) => self.set_revision(key, None),
                 RecordKey::Fleet(key) => self.set_fleet(key, None),
                 RecordKey::Server(key) => self.set_server(key, None),
                 RecordKey::Session(key) => self.set_session(key, None),
@@ -90,9 +86,8 @@ impl State {
     }
 
     fn look_at_fleets_on(&mut self, site: SiteKey) {
-        // A fleet that moved may have left outdated servers here.
-        let fleets = self.fleets.values().filter(|it| it.site == site || !it.outdated.is_empty());
-        fleets.for_each(|fleet| self.agenda.look_at(fleet.key));
+        let fleets = Vec::from_iter(self.fleets_concerning(site).map(|fleet| fleet.key));
+        fleets.into_iter().for_each(|fleet| self.agenda.look_at(fleet));
     }
 
     fn set_lease(&mut self, key: LeaseKey, new: Option<Lease>) -> Option<Record> {
@@ -124,6 +119,14 @@ impl State {
         old.map(Record::Token)
     }
 
+    fn set_revision(&mut self, key: RevisionKey, new: Option<Arc<PastRevision>>) -> Option<Record> {
+        let old = self.past_revisions.remove(&key);
+        old.iter().for_each(|old| _ = self.index.past_revisions.remove(&(old.fleet, old.number)));
+        self.index.past_revisions.extend(new.iter().map(|new| ((new.fleet, new.number), key)));
+        self.past_revisions.extend(new.map(|new| (key, new)));
+        old.map(Record::Revision)
+    }
+
     fn set_fleet(&mut self, key: FleetKey, new: Option<Arc<Fleet>>) -> Option<Record> {
         let old = self.fleets.remove(&key);
         for (direction, fleet) in [(Remove, &old), (Add, &new)] {
@@ -132,19 +135,21 @@ impl State {
         let due = |fleet: &Option<Arc<Fleet>>| fleet.iter().flat_map(|f| f.deadlines()).collect();
         self.index.timers.replace(RecordKey::Fleet(key), due(&old), due(&new));
         let Some(new) = new else {
+            self.refresh_pools(key);
             self.index.fleets.remove(&key);
             self.agenda.forget(key);
             return old.map(Record::Fleet);
         };
         let redefined = old.as_ref().is_some_and(|old| {
-            (old.generation, old.deleted_at, &old.spec)
-                != (new.generation, new.deleted_at, &new.spec)
+            (old.generation, old.deleted_at, &old.policy, &old.current)
+                != (new.generation, new.deleted_at, &new.policy, &new.current)
         });
         self.fleets.insert(key, new);
         let index = self.index.fleets.entry(key).or_default();
         if redefined {
             index.servers.clone().into_iter().for_each(|server| self.refresh_server(server));
         }
+        self.refresh_pools(key);
         self.agenda.look_at(key);
         old.map(Record::Fleet)
     }
@@ -153,15 +158,29 @@ impl State {
         if fleet.deleted_at.is_some() {
             return;
         }
-        let name = &fleet.spec.name;
+        let name = &fleet.current.name;
         if direction == Add {
             self.index.fleet_names.insert(name.clone(), fleet.key);
         } else if self.index.fleet_names.get(name) == Some(&fleet.key) {
             self.index.fleet_names.remove(name);
         }
-        for pool in fleet.pools() {
-            let member = (fleet.spec.priority, name.clone(), fleet.key);
-            self.index.edit_pool(pool, |pool| direction.set(&mut pool.fleets, member));
+    }
+
+    /// A fleet serves the build of each revision that is in use.
+    fn refresh_pools(&mut self, key: FleetKey) {
+        let living = self.fleets.get(&key).filter(|fleet| fleet.deleted_at.is_none());
+        let new = BTreeSet::from_iter(living.into_iter().flat_map(|fleet| {
+            let member = || (fleet.policy.priority, fleet.name().to_owned(), key);
+            self.revisions_in_use(fleet).map(move |(_, revision)| (revision.pool(), member()))
+        }));
+        let old = std::mem::replace(
+            &mut self.index.fleets.entry(key).or_default().memberships,
+            new.clone(),
+        );
+        for (direction, changed) in [(Remove, &old - &new), (Add, &new - &old)] {
+            for (pool, member) in changed {
+                self.index.edit_pool(pool, |pool| direction.set(&mut pool.fleets, member));
+            }
         }
     }
 
@@ -202,6 +221,13 @@ impl State {
                 let fleet = index.fleets.entry(launched.fleet).or_default();
                 fleet.enlist(direction, server.key, launched.revision);
                 self.agenda.capacity_changed(launched.site);
+                if self
+                    .fleets
+                    .get(&launched.fleet)
+                    .is_some_and(|it| it.revision != launched.revision)
+                {
+                    self.refresh_pools(launched.fleet);
+                }
             }
             Origin::Registered(registration) => {
                 direction.count(&mut index.registrations, 1);

@@ -12,7 +12,7 @@ mod timers;
 
 pub use self::entry::{Berth, Classification, Cohort, IndexEntry, RegistrationState, Usage};
 pub use self::fleet::{CohortIndex, FleetIndex};
-pub use self::pool::{Pool, PoolName};
+pub use self::pool::{Pool, PoolMember};
 pub use self::ports::PortPool;
 pub use self::shelf::{Offer, OfferSet};
 pub use self::small_set::SmallSet;
@@ -23,7 +23,8 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{
-    FleetKey, HostKey, LeaseKey, ServerKey, SessionKey, SiteKey, Text, Timestamp, TokenKey,
+    FleetKey, HostKey, LeaseKey, PoolName, RevisionKey, ServerKey, SessionKey, SiteKey, Text,
+    Timestamp, TokenKey,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -34,6 +35,8 @@ pub struct Indexes {
     pub sites: BTreeMap<SiteKey, SiteUsage>,
     /// Only hosts that have servers.
     pub hosts: BTreeMap<HostKey, HostUsage>,
+    /// By fleet and number.
+    pub past_revisions: BTreeMap<(FleetKey, u32), RevisionKey>,
     pub fleets: BTreeMap<FleetKey, FleetIndex>,
     /// Deleted fleets are not here.
     pub fleet_names: BTreeMap<String, FleetKey>,

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit_entry;
-use crate::model::{FleetKey, FleetSpec, Labels, SessionKey, Text};
+use crate::model::{FleetKey, Labels, PoolName, Revision, SessionKey, Text};
 use crate::state::{Direction, Indexes, Offer, OfferSet};
 
-/// A build and a region.
-pub type PoolName = (Text, Text);
+/// A fleet, after its priority and its name.
+pub type PoolMember = (i32, String, FleetKey);
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Pool {
     /// By priority, then name. A fleet stays while outdated servers of its run this build.
-    pub fleets: BTreeSet<(i32, String, FleetKey)>,
+    pub fleets: BTreeSet<PoolMember>,
     /// Expired and draining ones too.
     pub registrations: u32,
     /// Sessions that nothing has room for, by their namespace. No queue is empty.
@@ -52,13 +52,15 @@ impl Indexes {
     /// The queues that a fleet could serve, each with its namespace.
     pub fn queues_for(
         &self,
-        spec: &FleetSpec,
+        revision: &Revision,
     ) -> impl Iterator<Item = (Option<&str>, &BTreeSet<SessionKey>)> {
-        let queues =
-            self.pool(spec.build(), spec.region()).into_iter().flat_map(|pool| &pool.queues);
+        let queues = self
+            .pool(&revision.build_id, &revision.region)
+            .into_iter()
+            .flat_map(|pool| &pool.queues);
         queues
             .map(|(namespace, queue)| (namespace.as_deref(), queue))
-            .filter(|(namespace, _)| spec.is_open_to(*namespace))
+            .filter(|(namespace, _)| revision.is_open_to(*namespace))
     }
 
     pub(super) fn edit_pool(&mut self, (build, region): PoolName, edit: impl FnOnce(&mut Pool)) {

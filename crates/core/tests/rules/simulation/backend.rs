@@ -35,7 +35,7 @@ impl Backend {
             return self.start(server, orders, rng);
         };
         if orders.phase == Phase::Stopping {
-            if !self.healed && !orders.launch.spec.is_hosted() && rng.u8(..8) == 0 {
+            if !self.healed && !orders.launch.ports.is_empty() && rng.u8(..8) == 0 {
                 return Observation::StopFailed("no answer".into());
             }
             process.life = Life::Exited;
@@ -51,7 +51,7 @@ impl Backend {
             }
             Life::Hung | Life::Silent => Poll::Failed("no answer".into()),
             Life::Serving => {
-                Poll::Answered(orders.launch.spec.probe.counts_players().then_some(count))
+                Poll::Answered(orders.launch.revision.probe.counts_players().then_some(count))
             }
         };
         Observation::Polled { poll, check: orders.check }
@@ -59,7 +59,7 @@ impl Backend {
 
     fn start(&mut self, server: ServerKey, orders: &Orders, rng: &mut Rng) -> Observation {
         let Orders { site: node, launch, .. } = orders.clone();
-        let is_broken = json!(launch.spec).to_string().contains("broken");
+        let is_broken = json!(launch.revision).to_string().contains("broken");
         let life = match rng.u8(..if is_broken { 4 } else { 24 }) {
             _ if orders.phase != Phase::Launching => Life::Exited,
             _ if self.healed => Life::Serving,

@@ -251,7 +251,10 @@ impl Simulation {
                 Amount::Count(count) => count,
                 Amount::Percent(_) => 1,
             };
-            let wanted = spec.min_replicas.max(buffer).min(spec.maximum());
+            let wanted = spec
+                .min_replicas
+                .max(buffer)
+                .min(core.maximum(core.fleet_named(&fleet.name).unwrap()));
             // Other fleets may hold the room that it needs.
             if fleet.conditions.iter().any(|it| matches!(it.kind, NodeFull | PortsExhausted)) {
                 assert!(fleet.updated_replicas <= wanted, "{fleet:#?}");

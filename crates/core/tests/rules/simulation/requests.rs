@@ -81,7 +81,7 @@ pub fn fleet(rng: &mut Rng, core: &Core) -> FleetSpec {
         fields.retain(|field, _| kept.contains(&field.as_str()));
         return spec(hosted(pick(rng, &["v1", "v2", "broken"]), fields.into()));
     }
-    let existing = fleet_view(core, name).filter(|it| !it.spec.is_hosted());
+    let existing = fleet_view(core, name).filter(|it| it.spec.edgegap.is_none());
     let Some(existing) = existing else { return spec(fresh) };
     let Value::Object(mut changes) = fresh else { unreachable!() };
     changes.retain(|field, _| rng.u8(..if field == "process" { 2 } else { 8 }) == 0);

@@ -5,7 +5,7 @@ use matchyard_core::model::Launch;
 use matchyard_docker::{DockerBackend, DockerOptions};
 
 use super::*;
-use crate::conformance::{Rig, conform};
+use crate::conformance::{Rig, conform, revision};
 
 conform!(Host, #[ignore = "needs a Docker engine"]);
 
@@ -27,11 +27,7 @@ impl Rig for Host {
     fn launch(&self) -> Launch {
         let (spec, port) =
             (json!({ "name": "game", "docker": { "image": GAME } }), self.node.ports.first);
-        Launch::new(
-            format!("game-{port}").into(),
-            serde_json::from_value(spec).unwrap(),
-            vec![port],
-        )
+        Launch::new(format!("game-{port}").into(), revision(spec), vec![port])
     }
 
     fn copies(&self, launch: &Launch) -> usize {

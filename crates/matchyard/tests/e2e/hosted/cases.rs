@@ -218,7 +218,7 @@ pub fn another_accounts_credentials_end_no_match(double: Double) {
     let standing = node.active("standing");
     match double.provider {
         // A key opens one title, and the title is in the address.
-        matchyard_core::model::Provider::PlayFab => double.ledger().generation += 1,
+        matchyard_hosted::Provider::PlayFab => double.ledger().generation += 1,
         _ => double.ledger().servers[0].is_hidden = true,
     }
     wait_until("it to be missed", || server_of(&node, &standing)["state"] == "unreachable");

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use matchyard_control::backend::Backend;
-use matchyard_core::model::{Launch, Provider};
+use matchyard_core::model::Launch;
+use matchyard_hosted::Provider;
 use matchyard_hosted::{HostedBackend, Variables};
 
 use crate::conformance::Rig;
@@ -26,7 +27,7 @@ impl<const PROVIDER: usize> Rig for Rentals<PROVIDER> {
 
     fn launch(&self) -> Launch {
         let id = format!("{}-0123456789ab", self.0.provider.name());
-        Launch::new(id.into(), serde_json::from_value(self.0.fleet(json!({}))).unwrap(), Vec::new())
+        Launch::new(id.into(), crate::conformance::revision(self.0.fleet(json!({}))), Vec::new())
     }
 
     fn copies(&self, _: &Launch) -> usize {

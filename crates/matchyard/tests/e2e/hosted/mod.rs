@@ -4,7 +4,7 @@ mod cases;
 mod conformance;
 mod live;
 
-use matchyard_core::model::Provider;
+use matchyard_hosted::Provider;
 
 use crate::conformance::conform;
 use crate::support::*;

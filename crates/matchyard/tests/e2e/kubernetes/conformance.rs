@@ -5,7 +5,7 @@ use matchyard_core::model::Launch;
 use matchyard_kubernetes::{Cluster, ClusterOptions};
 
 use super::*;
-use crate::conformance::{Rig, conform};
+use crate::conformance::{Rig, conform, revision};
 
 conform!(Pods, #[ignore = "needs a Kubernetes cluster"]);
 
@@ -60,11 +60,7 @@ impl Rig for Pods {
             json!({ "image": GAME_IMAGE }).to_string(),
         );
         let spec = json!({ "name": format!("{}/game", kube.namespace), "kubernetes": { "namespace": kube.namespace, "uid": uid, "pod": pod } });
-        Launch::new(
-            "game-1".into(),
-            serde_json::from_value(spec).unwrap(),
-            vec![kube.node.ports.first],
-        )
+        Launch::new("game-1".into(), revision(spec), vec![kube.node.ports.first])
     }
 
     fn copies(&self, _: &Launch) -> usize {

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use matchyard_core::Core;
+
 use super::backups::backup_of;
 use super::*;
 
@@ -19,7 +21,7 @@ fn lines(backup: &str) -> Vec<Value> {
 }
 
 /// Whether all that a line of format 1 says is still said.
-fn is_kept(then: &Value, now: &[Value]) -> bool {
+fn is_kept(then: &Value, now: &[Value], core: &Core) -> bool {
     let has = |kind: &str, part: Value| now.iter().any(|it| includes(&it["record"][kind], &part));
     let renamed = |record: &Value| {
         let mut record = record.clone();
@@ -39,7 +41,18 @@ fn is_kept(then: &Value, now: &[Value]) -> bool {
                 || has("site", json!({ "node": { "home": home } }))
                     && has("host", json!({ "site": node["key"], "address": address })))
     } else if let Some(fleet) = record.get("fleet") {
-        has("fleet", renamed(fleet))
+        let mut rest = renamed(fleet);
+        let [spec, outdated] =
+            ["spec", "outdated"].map(|it| rest.as_object_mut().unwrap().remove(it).unwrap());
+        let stored = &core.fleets[&serde_json::from_value(fleet["key"].clone()).unwrap()];
+        let is_revision_kept = |(number, old): (&String, &Value)| {
+            let past = core.past_revision(stored.key, number.parse().unwrap()).unwrap();
+            json!(past.replaced_at) == old["at"]
+                && past.revision == crate::conformance::revision(old["spec"].clone())
+        };
+        has("fleet", rest)
+            && json!(stored.spec()) == spec
+            && outdated.as_object().unwrap().iter().all(is_revision_kept)
     } else if let Some(launched) = record.pointer("/server/origin/launched") {
         has(
             "server",
@@ -56,7 +69,7 @@ fn assert_opens_whole(ground: &Ground, format: &Path) {
     let now = lines(&backup_of(ground));
     assert!(before_opening.len() == now.len() && before_opening.iter().all(|it| now.contains(it)));
     for then in lines(&fs::read_to_string(format.join("backup.jsonl")).unwrap()) {
-        assert!(is_kept(&then, &now), "{format:?} has lost {then}");
+        assert!(is_kept(&then, &now, &writer.core), "{format:?} has lost {then}");
     }
     let playing = writer.core.live_session("playing").unwrap().clone();
     let address = writer.core.session_state(playing).address.unwrap();

@@ -6,12 +6,17 @@ use matchyard_core::Core;
 use matchyard_core::command::{
     Adopt, Allocate, Apply, Command, Deallocate, Register, Report, StartNode,
 };
-use matchyard_core::model::{NodeConfig, Observation, Record, RecordKey, Seconds, SiteKey, Text};
+use matchyard_core::model::{
+    BackendKind, NodeConfig, Observation, Record, RecordKey, Seconds, Settings, SiteKey, Text,
+};
 use matchyard_store::{Store, StoreError, StoreUpdate};
 use matchyard_view::orders;
 
 use super::Ground;
 use crate::support::json;
+
+const BACKENDS: &[BackendKind] =
+    &[matchyard_process::KIND, matchyard_docker::KIND, matchyard_hosted::Provider::Edgegap.kind()];
 
 pub struct Writer {
     pub core: Core,
@@ -25,7 +30,12 @@ pub struct Writer {
 impl Writer {
     pub fn open(ground: &Ground) -> Writer {
         let store = ground.place.open().unwrap();
-        let mut writer = Writer { core: Core::default(), store, ahead: Seconds::ZERO, loads: 0 };
+        let mut writer = Writer {
+            core: Core::new(Settings { backends: BACKENDS, ..Settings::default() }),
+            store,
+            ahead: Seconds::ZERO,
+            loads: 0,
+        };
         writer.catch_up().unwrap();
         writer
     }

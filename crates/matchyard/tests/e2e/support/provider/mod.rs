@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::body::{Body, Bytes};
 use axum::http::request::Parts;
 use axum::response::Response;
-use matchyard_core::model::Provider;
+use matchyard_hosted::Provider;
 use tokio::sync::oneshot;
 
 use self::ledger::{Answer, Ask, Ledger};

@@ -1,0 +1,61 @@
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    Amount, Capabilities, DEFAULT_PROVISION_TIMEOUT, Labels, PortRange, Revision, SDK_PORTS,
+    Seconds, UpdateStrategy,
+};
+
+/// How many servers a fleet has, who gets them and when they go. It holds for all of its revisions.
+/// [`FleetSpec`](crate::model::FleetSpec) explains each field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Policy {
+    pub priority: i32,
+    pub labels: Labels,
+    pub port_range: PortRange,
+    pub sessions_per_server: u32,
+    pub min_replicas: u32,
+    pub max_replicas: Option<u32>,
+    pub buffer: Amount,
+    pub scale_up_threshold_percent: u32,
+    pub scale_down_zero_seconds: Seconds,
+    pub provision_timeout_seconds: Seconds,
+    pub empty_session_seconds: Option<Seconds>,
+    pub max_session_seconds: Option<Seconds>,
+    pub update_strategy: UpdateStrategy,
+}
+
+impl Default for Policy {
+    fn default() -> Policy {
+        Policy {
+            priority: 0,
+            labels: Labels::new(),
+            port_range: PortRange { start: 7000, end: 7999 },
+            sessions_per_server: 1,
+            min_replicas: 0,
+            max_replicas: None,
+            buffer: Amount::Count(0),
+            scale_up_threshold_percent: 80,
+            scale_down_zero_seconds: Seconds::whole(60),
+            provision_timeout_seconds: DEFAULT_PROVISION_TIMEOUT,
+            empty_session_seconds: None,
+            max_session_seconds: None,
+            update_strategy: UpdateStrategy::default(),
+        }
+    }
+}
+
+impl Policy {
+    pub fn servers_in_port_range(&self, revision: &Revision, can: Capabilities) -> u32 {
+        if can.picks_ports {
+            return u32::MAX;
+        }
+        let for_sdk =
+            revision.sdk_port_range(can).map_or(u32::MAX, |it| it.size() / SDK_PORTS as u32);
+        for_sdk.min(self.port_range.size() / revision.ports.len().max(1) as u32)
+    }
+
+    pub fn maximum(&self, revision: &Revision, can: Capabilities) -> u32 {
+        self.max_replicas.unwrap_or_else(|| self.servers_in_port_range(revision, can))
+    }
+}

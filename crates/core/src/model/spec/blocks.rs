@@ -1,0 +1,156 @@
+//! The fleet file's block for each back end. None of them holds a credential.
+//!
+//! What each block means, and whether it is right, is for its back end's crate to say.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{FleetSpec, Seconds, scalar};
+
+/// The one block that a fleet has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BackendSpec {
+    Kubernetes(KubernetesSpec),
+    Process(ProcessSpec),
+    Docker(Box<DockerSpec>),
+    GameLift(Box<GameLiftSpec>),
+    PlayFab(Box<PlayFabSpec>),
+    Edgegap(Box<EdgegapSpec>),
+}
+
+impl BackendSpec {
+    pub fn name(&self) -> &'static str {
+        match self {
+            BackendSpec::Kubernetes(_) => "kubernetes",
+            BackendSpec::Process(_) => "process",
+            BackendSpec::Docker(_) => "docker",
+            BackendSpec::GameLift(_) => "gamelift",
+            BackendSpec::PlayFab(_) => "playfab",
+            BackendSpec::Edgegap(_) => "edgegap",
+        }
+    }
+
+    /// The resource that defines the fleet, if one does.
+    pub fn resource(&self) -> Option<&KubernetesSpec> {
+        if let BackendSpec::Kubernetes(resource) = self { Some(resource) } else { None }
+    }
+
+    /// The entry point, the command and the working directory, in which variables expand.
+    pub(super) fn command_line(&self) -> (&[String], &[String], Option<&String>) {
+        match self {
+            BackendSpec::Process(it) => (&[], &it.command, it.working_dir.as_ref()),
+            BackendSpec::Docker(it) => (
+                it.entrypoint.as_deref().unwrap_or_default(),
+                it.command.as_deref().unwrap_or_default(),
+                None,
+            ),
+            _ => (&[], &[], None),
+        }
+    }
+}
+
+impl FleetSpec {
+    pub(super) fn take_blocks(&mut self) -> Vec<BackendSpec> {
+        let blocks = [
+            self.kubernetes.take().map(BackendSpec::Kubernetes),
+            self.process.take().map(BackendSpec::Process),
+            self.docker.take().map(BackendSpec::Docker),
+            self.gamelift.take().map(BackendSpec::GameLift),
+            self.playfab.take().map(BackendSpec::PlayFab),
+            self.edgegap.take().map(BackendSpec::Edgegap),
+        ];
+        blocks.into_iter().flatten().collect()
+    }
+
+    pub(super) fn set_block(&mut self, block: BackendSpec) {
+        match block {
+            BackendSpec::Kubernetes(it) => self.kubernetes = Some(it),
+            BackendSpec::Process(it) => self.process = Some(it),
+            BackendSpec::Docker(it) => self.docker = Some(it),
+            BackendSpec::GameLift(it) => self.gamelift = Some(it),
+            BackendSpec::PlayFab(it) => self.playfab = Some(it),
+            BackendSpec::Edgegap(it) => self.edgegap = Some(it),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a block with `command`")]
+pub struct ProcessSpec {
+    pub command: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_dir: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+/// What a GSDeployment's fleet runs. Only the operator makes these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(expecting = "left out: Kubernetes fleets are GSDeployments")]
+pub struct KubernetesSpec {
+    pub namespace: String,
+    /// The resource's. One that is made again under the same name is another fleet.
+    pub uid: String,
+    /// What its pods are made from. The core only compares it.
+    pub pod: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a block with `image`")]
+pub struct DockerSpec {
+    pub image: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entrypoint: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
+    #[serde(
+        default,
+        deserialize_with = "scalar::optional_decimal",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub cpus: Option<f64>,
+    #[serde(
+        default,
+        deserialize_with = "scalar::optional_text",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub memory: Option<String>,
+}
+
+/// A provider's block. serde cannot both flatten shared fields in and refuse unknown ones.
+macro_rules! block {
+    ($name:ident { $($(#[$meta:meta])* $field:ident: $type:ty),* $(,)? }) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a block")]
+        pub struct $name {
+            $($(#[$meta])* pub $field: $type,)*
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub endpoint: Option<String>,
+            #[serde(default, deserialize_with = "scalar::optional_decimal", skip_serializing_if = "Option::is_none")]
+            pub launches_per_second: Option<f64>,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            pub settle_seconds: Option<Seconds>,
+        }
+    };
+}
+
+block!(GameLiftSpec {
+    /// Not an alias: one that is moved would hide the old fleet's sessions from the listing.
+    fleet_id: String,
+    /// The fleet's home region.
+    region: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    location: Option<String>,
+});
+
+block!(PlayFabSpec { title_id: String, build_id: String, region: String });
+
+block!(EdgegapSpec {
+    application: String,
+    version: String,
+    #[serde(deserialize_with = "scalar::decimal")]
+    latitude: f64,
+    #[serde(deserialize_with = "scalar::decimal")]
+    longitude: f64,
+});

@@ -1,0 +1,84 @@
+//! A fleet as it is stored: what its servers run, and the policy for them.
+
+use crate::model::{FleetSpec, Invalid, Policy, Revision};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub revision: Revision,
+    pub policy: Policy,
+}
+
+impl FleetSpec {
+    /// Checks only that it has one back end. The region stays empty until it is applied.
+    pub fn split(mut self) -> Result<Definition, Invalid> {
+        let mut blocks = self.take_blocks().into_iter();
+        let missing = "is required, as `process: {command: [./server]}`; or else `docker`, `gamelift`, `playfab` or `edgegap`";
+        let backend = blocks.next().ok_or_else(|| Invalid::new("process", missing))?;
+        if let Some(second) = blocks.next() {
+            let problem =
+                format!("cannot be used with `{}`: a fleet has one back end", backend.name());
+            return Err(Invalid::new(second.name(), problem));
+        }
+        let short_name = self.name.rsplit('/').next().unwrap_or_default();
+        let revision = Revision {
+            build_id: self.build_id.as_deref().unwrap_or(short_name).into(),
+            region: self.region.unwrap_or_default().into(),
+            backend,
+            name: self.name,
+            node: self.node,
+            max_players: self.max_players,
+            env: self.env,
+            ports: self.ports,
+            connect_url: self.connect_url,
+            probe: self.probe,
+            stop_grace_seconds: self.stop_grace_seconds,
+        };
+        let policy = Policy {
+            priority: self.priority,
+            labels: self.labels,
+            port_range: self.port_range,
+            sessions_per_server: self.sessions_per_server,
+            min_replicas: self.min_replicas,
+            max_replicas: self.max_replicas,
+            buffer: self.buffer,
+            scale_up_threshold_percent: self.scale_up_threshold_percent,
+            scale_down_zero_seconds: self.scale_down_zero_seconds,
+            provision_timeout_seconds: self.provision_timeout_seconds,
+            empty_session_seconds: self.empty_session_seconds,
+            max_session_seconds: self.max_session_seconds,
+            update_strategy: self.update_strategy,
+        };
+        Ok(Definition { revision, policy })
+    }
+
+    pub fn join(revision: Revision, policy: Policy) -> FleetSpec {
+        let mut spec = FleetSpec {
+            build_id: Some(revision.build_id.to_string()),
+            region: Some(revision.region.to_string()),
+            name: revision.name,
+            node: revision.node,
+            max_players: revision.max_players,
+            env: revision.env,
+            ports: revision.ports,
+            connect_url: revision.connect_url,
+            probe: revision.probe,
+            stop_grace_seconds: revision.stop_grace_seconds,
+            priority: policy.priority,
+            labels: policy.labels,
+            port_range: policy.port_range,
+            sessions_per_server: policy.sessions_per_server,
+            min_replicas: policy.min_replicas,
+            max_replicas: policy.max_replicas,
+            buffer: policy.buffer,
+            scale_up_threshold_percent: policy.scale_up_threshold_percent,
+            scale_down_zero_seconds: policy.scale_down_zero_seconds,
+            provision_timeout_seconds: policy.provision_timeout_seconds,
+            empty_session_seconds: policy.empty_session_seconds,
+            max_session_seconds: policy.max_session_seconds,
+            update_strategy: policy.update_strategy,
+            ..FleetSpec::default()
+        };
+        spec.set_block(revision.backend);
+        spec
+    }
+}

@@ -1,0 +1,32 @@
+//! Back ends with the capabilities of the real ones, and none of their own rules.
+
+use super::prelude::*;
+
+const LOCAL: Capabilities = Capabilities::OF_A_PROCESS;
+
+pub const BACKENDS: &[BackendKind] = &[
+    BackendKind::plain("process"),
+    BackendKind {
+        site: SiteKind::Cluster,
+        can: Capabilities {
+            picks_host: true,
+            maps_ports: true,
+            needs_sdk_ports: true,
+            delivers_promptly: false,
+            ..LOCAL
+        },
+        managed: Some("is a resource's"),
+        ..BackendKind::plain("kubernetes")
+    },
+    BackendKind {
+        site: SiteKind::Provider,
+        can: Capabilities {
+            keeps_warm: false,
+            picks_host: true,
+            picks_ports: true,
+            is_swept: true,
+            ..LOCAL
+        },
+        ..BackendKind::plain("edgegap")
+    },
+];
