@@ -7,7 +7,7 @@ use matchyard_core::command::{AllocateMatching, AndRead, Command};
 use matchyard_core::model::sdk::{LabelsAndAnnotations, MAX_LIST_CAPACITY, MetadataEdit};
 use matchyard_core::model::text::check_id;
 use matchyard_core::model::{Labels, Refusal, Text, sdk};
-use matchyard_core::placement::{Filter, Priority, Selection, Selector};
+use matchyard_core::placement::{Filter, PlacementRequest, Priority, Scope, Selector, Strategy};
 use matchyard_core::state::State;
 use matchyard_view::{FLEET_LABEL, Matched, matched};
 use serde::{Deserialize, Serialize};
@@ -140,8 +140,7 @@ pub fn command(
     let allocate = AllocateMatching {
         idempotency_key: idempotency_key.map(Text::from),
         request_id: format!("agones-req-{}", hex::encode(&digest[..8])).into(),
-        namespace: Some(&*wanted.namespace).filter(|it| !it.is_empty()).map(Text::from),
-        selection: wanted.selection()?,
+        placement: wanted.placement()?,
         marks,
         edits: wanted.edits()?,
     };
@@ -158,7 +157,7 @@ pub fn command(
 }
 
 impl Wanted {
-    fn selection(&self) -> Result<Selection, Status> {
+    fn placement(&self) -> Result<PlacementRequest, Status> {
         let anything = WrittenSelector::default();
         let (newer, required) =
             (&self.game_server_selectors, self.required_game_server_selector.as_ref());
@@ -188,14 +187,12 @@ impl Wanted {
             name: it.key.clone(),
             is_descending: it.order == Direction::Descending,
         });
-        Ok(Selection {
-            selectors: written
-                .into_iter()
-                .map(WrittenSelector::checked)
-                .collect::<Result<_, _>>()?,
-            is_distributed: self.scheduling == Scheduling::Distributed,
-            priorities: priorities.collect(),
-        })
+        let is_distributed = self.scheduling == Scheduling::Distributed;
+        let strategy = Strategy::ByHost { is_distributed, priorities: priorities.collect() };
+        let selectors =
+            written.into_iter().map(WrittenSelector::checked).collect::<Result<_, _>>()?;
+        let namespace = Some(&*self.namespace).filter(|it| !it.is_empty()).map(Text::from);
+        Ok(PlacementRequest { strategy, ..PlacementRequest::new(selectors, namespace) })
     }
 
     fn marks(&self) -> Result<LabelsAndAnnotations, Status> {
@@ -287,9 +284,10 @@ impl WrittenSelector {
         };
         let mut labels = self.match_labels.clone();
         Ok(Selector {
-            fleet: labels.remove(FLEET_LABEL),
+            scope: labels.remove(FLEET_LABEL).map_or(Scope::Anywhere, Scope::Named),
+            is_fallback: false,
             labels,
-            allocated: self.game_server_state == WantedState::Allocated,
+            allocated: Some(self.game_server_state == WantedState::Allocated),
             seats: (self.players.as_ref().filter(|it| **it != Bounds::default()))
                 .map(|it| it.checked("players").map(|it| it.available))
                 .transpose()?,

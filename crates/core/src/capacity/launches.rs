@@ -1,12 +1,50 @@
 //! Whose turn it is to start a server.
 
-use crate::capacity::{desired_servers, room_to_grow, servers_for_waiting, unclaimed_launches};
+use crate::capacity::{
+    Need, Supply, desired_servers, greatest_need, room_to_grow, servers_for_waiting,
+    unclaimed_launches, unmet_need,
+};
 use crate::model::{
-    Amount, Deadline, Fleet, FleetKey, SDK_PORTS, Seconds, SessionKey, Text, Timestamp,
+    Amount, Deadline, Fleet, FleetKey, Reason, ReasonCode, SDK_PORTS, Seconds, ServerKey,
+    SessionKey, SiteKey, Text, Timestamp,
 };
 use crate::state::State;
 
 const PATIENCE_FOR_A_TURN: Seconds = Seconds::whole(2);
+
+pub enum LaunchStep {
+    Start(FleetKey, Need),
+    /// Gives up a spare launch, whose turn another fleet needs.
+    Cancel(ServerKey, Reason),
+}
+
+pub fn next_launch(state: &State, site: SiteKey) -> Option<LaunchStep> {
+    if !state.is_site_adopted(site) {
+        return None;
+    }
+    let mut willing = state.agenda.wanting_on(site).filter(|key| may_launch(state, *key));
+    if state.index.sites[&site].starting < state.site(site).config.max_starting {
+        let needs = willing.filter_map(|key| Some((key, unmet_need(state, key)?)));
+        let (fleet, need) = needs.min_by_key(|(key, _)| turn(state, *key))?;
+        return Some(LaunchStep::Start(fleet, need));
+    }
+    // Otherwise one fleet whose spare servers hang would keep every other fleet's sessions waiting.
+    willing.find(|key| starved_from(state, *key).is_some_and(|at| at <= state.now))?;
+    let spare = state.fleets.values().filter(|fleet| fleet.site == site).filter_map(|fleet| {
+        let starting = &state.index.fleet(fleet.key).current.starting;
+        starting.last().filter(|_| starting.len() as i64 > servers_for_waiting(state, fleet.key))
+    });
+    let text = "a waiting session needs its turn to start (see --max-starting)";
+    Some(LaunchStep::Cancel(*spare.max()?, Reason::new(ReasonCode::NotNeeded, text)))
+}
+
+/// The oldest launch, if the fleet has more on the way than any rule needs.
+pub fn spare_launch(state: &State, key: FleetKey) -> Option<ServerKey> {
+    let current = &state.index.fleet(key).current;
+    let has_spare = unclaimed_launches(state, key) > 0
+        && greatest_need(state, key, Supply::ready_or_starting(current)).shortfall() < 0;
+    current.starting.first().copied().filter(|_| has_spare)
+}
 
 /// When a fleet that has sessions waiting, and nothing starting, has waited long enough for a turn.
 pub fn starved_from(state: &State, key: FleetKey) -> Option<Timestamp> {
@@ -22,7 +60,7 @@ pub fn next_retry(state: &State, key: FleetKey) -> Option<Deadline> {
 
 /// Waiting sessions go first, the oldest first; then a fleet that gave up a server to make this
 /// room; then the fleet with the fewest starting.
-pub fn turn(state: &State, key: FleetKey) -> (bool, Option<SessionKey>, bool, usize) {
+fn turn(state: &State, key: FleetKey) -> (bool, Option<SessionKey>, bool, usize) {
     let index = state.index.fleet(key);
     let starting = index.current.starting.len();
     let for_sessions = servers_for_waiting(state, key) > unclaimed_launches(state, key) as i64;
@@ -30,7 +68,7 @@ pub fn turn(state: &State, key: FleetKey) -> (bool, Option<SessionKey>, bool, us
     (!for_sessions, oldest, !state.fleet(key).made_room, starting)
 }
 
-pub fn may_launch(state: &State, key: FleetKey) -> bool {
+fn may_launch(state: &State, key: FleetKey) -> bool {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
     let starting = index.current.starting.len() as i64;
     let backed_off = (fleet.is_retrying() && starting > 0)

@@ -111,7 +111,7 @@ pub fn greatest_need(state: &State, key: FleetKey, supply: Supply) -> Need {
             ((busy * percent + 99 - percent) / (100 - percent)).max(1)
         }
     };
-    let with_room = index.shelves.get(&fleet.revision).map_or(0, |shelf| shelf.len() as i64);
+    let with_room = index.offers.get(&fleet.revision).map_or(0, |offers| offers.all.len() as i64);
     let occupied_with_room = with_room - i64::from(index.current.empty());
 
     let need = |rule, wanted, counted| Need { rule, wanted, counted };

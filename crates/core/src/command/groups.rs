@@ -3,17 +3,19 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::capacity::crashing;
-use crate::command::{Command, choose_namespace};
+use crate::command::Command;
 use crate::model::text::{MAX_ID_BYTES, check_id, check_labels, url_host};
 use crate::model::{
-    FleetKey, Group, Invalid, Labels, Refusal, Scheme, Server, ServerKey, Session, SessionKey,
-    Text, Timestamp, WalkIns, expand,
+    Group, Invalid, Labels, Refusal, Scheme, Server, ServerKey, Session, SessionKey, Text,
+    Timestamp, WalkIns, expand,
 };
-use crate::placement::{Destination, PlacementRequest, destination};
+use crate::placement::{
+    Destination, Placement, PlacementRequest, Scope, Selector, choose_namespace, place,
+};
 use crate::state::{State, Transaction};
 use crate::steps::assignments::{assignment_expiry, renew};
 use crate::steps::queues::{ANY_GROUP, expect_group, note_overflow, stop_expecting};
-use crate::steps::sessions::{new_session, seat};
+use crate::steps::sessions::{new_session_on, seat};
 
 pub const MAX_GROUP_SIZE: u32 = 1_000_000;
 /// A `landId` is a session id, and needs room for its unique part.
@@ -59,69 +61,22 @@ impl Command for AllocateGroup {
             return Ok(assignment(tx, session));
         }
 
-        let preferred = self.region.as_deref().unwrap_or(key_region);
-        let mut regions: Vec<Text> = tx.regions_of(land_type).map(Text::from).collect();
-        if regions.is_empty() {
-            let known = tx.known_builds();
-            return Err(Refusal::NoRoom(format!(
-                "land type {land_type:?} is unknown; known: {known}"
-            )));
+        let request =
+            self.to_request(tx, land_type, self.region.as_deref().unwrap_or(key_region))?;
+        let Placement { destination, passed_over, asleep } = place(tx, &request);
+        note_overflow(tx, passed_over);
+        if let Destination::Server(server) = destination {
+            let assignment = assign(tx, &self, request.namespace, server);
+            asleep.into_iter().for_each(|fleet| expect_group(tx, fleet, ANY_GROUP, self.size));
+            return Ok(assignment);
         }
-        regions.sort_by_key(|region| **region != *preferred);
-        // A fallback to another region must not be one to another namespace.
-        let deciding = if self.namespace.is_none() && *regions[0] == *preferred {
-            &regions[..1]
-        } else {
-            &regions
-        };
-        let pools = deciding.iter().filter_map(|region| tx.index.pool(land_type, region));
-        let namespace = choose_namespace(tx, pools, self.namespace.as_deref())?;
-        let request = |region| PlacementRequest {
-            build: land_type,
-            region,
-            namespace: namespace.as_deref(),
-            seats: self.size,
-            labels: &self.constraints,
-            group: Some(&self.group_id),
-        };
-
-        let found = regions
-            .iter()
-            .filter_map(|region| Some((request(region), destination(tx, request(region))?)));
-        // The preferred region's server; else the least loaded registered one; else a fleet's.
-        let best = found.min_by_key(|(request, destination)| match destination {
-            Destination::Server(_) if request.region == preferred => (0, (0, 0)),
-            Destination::Server(server) => {
-                registered_rank(tx, *server).map_or((2, (0, 0)), |rank| (1, rank))
-            }
-            Destination::Fleet(_) => (3, (0, 0)),
-        });
-        let asleep = match destination(tx, request(preferred)) {
-            Some(Destination::Fleet(fleet)) => Some(fleet),
-            _ => None,
-        };
-        let grower = match best {
-            Some((request, destination)) => {
-                note_overflow(tx, request, destination);
-                match destination {
-                    Destination::Server(server) => {
-                        let assignment = assign(tx, &self, request, server);
-                        // Or a region that has scaled to zero would be passed over for ever.
-                        asleep
-                            .into_iter()
-                            .for_each(|fleet| expect_group(tx, fleet, ANY_GROUP, self.size));
-                        return Ok(assignment);
-                    }
-                    Destination::Fleet(fleet) => Some(fleet),
-                }
-            }
-            // So that a full fleet shows what holds it back.
-            None => regions.iter().find_map(|region| full_fleet_for(tx, request(region))),
-        };
-        grower.into_iter().for_each(|fleet| expect_group(tx, fleet, &self.group_id, self.size));
-        let hope = match grower.and_then(|fleet| crashing(tx, fleet)) {
+        destination
+            .fleet()
+            .into_iter()
+            .for_each(|it| expect_group(tx, it, &self.group_id, self.size));
+        let hope = match destination.fleet().and_then(|fleet| crashing(tx, fleet)) {
             Some((_, cause)) => format!("; its fleet is crashing: {cause}"),
-            None if best.is_some() => "; one is starting, so ask again".into(),
+            None if destination.has_room() => "; one is starting, so ask again".into(),
             None => String::new(),
         };
         let constrained =
@@ -134,6 +89,37 @@ impl Command for AllocateGroup {
 }
 
 impl AllocateGroup {
+    /// A selector for each region that has the land type. All but the preferred one are fallbacks.
+    fn to_request(
+        &self,
+        state: &State,
+        land_type: &str,
+        preferred: &str,
+    ) -> Result<PlacementRequest, Refusal> {
+        let selector = |region: &str| Selector {
+            scope: Scope::Pool((land_type.into(), region.into())),
+            is_fallback: region != preferred,
+            labels: self.constraints.clone(),
+            ..Selector::default()
+        };
+        let mut selectors: Vec<_> = state.regions_of(land_type).map(selector).collect();
+        selectors.sort_by_key(|it| it.is_fallback);
+        let deciding = match selectors.first() {
+            None => {
+                let known = state.known_builds();
+                return Err(Refusal::NoRoom(format!(
+                    "land type {land_type:?} is unknown; known: {known}"
+                )));
+            }
+            // A fallback to another region must not be one to another namespace.
+            Some(first) if self.namespace.is_none() && !first.is_fallback => &selectors[..1],
+            Some(_) => &selectors,
+        };
+        let namespace = choose_namespace(state, deciding, self.namespace.as_deref())?;
+        let (seats, returns_as) = (self.size, Some(self.group_id.clone()));
+        Ok(PlacementRequest { seats, returns_as, ..PlacementRequest::new(selectors, namespace) })
+    }
+
     fn validate(&self, land_type: &str) -> Result<(), Invalid> {
         check_id(&self.queue_key).map_err(Invalid::at("queueKey"))?;
         let rule = "must start with a land type of 1 to 243 bytes, as in \"standard:asia\"";
@@ -146,31 +132,17 @@ impl AllocateGroup {
     }
 }
 
-fn registered_rank(state: &State, server: ServerKey) -> Option<(u32, u32)> {
-    state
-        .server(server)
-        .registration()
-        .and(state.index.entries[&server].offer)
-        .map(|offer| offer.rank)
-}
-
-fn full_fleet_for(state: &State, request: PlacementRequest<'_>) -> Option<FleetKey> {
-    let mut fleets = state.index.pool(request.build, request.region)?.fleet_keys();
-    let first = fleets.find(|key| request.suits(state, state.fleet(*key)));
-    first.filter(|key| state.fleet(*key).expected_groups.is_empty())
-}
-
 fn assign(
     tx: &mut Transaction,
     group: &AllocateGroup,
-    request: PlacementRequest<'_>,
+    namespace: Option<Text>,
     server: ServerKey,
 ) -> Assignment {
-    stop_expecting(tx, request.build, &group.group_id, server);
+    let land_type = Text::from(tx.build_and_region(tx.server(server)).0);
+    stop_expecting(tx, &land_type, &group.group_id, server);
     note_walk_ins(tx, server);
-    let land_id = tx.fresh_id(request.build, ':');
-    let mut session = new_session(tx, land_id, request.build.into(), request.region.into());
-    session.namespace = request.namespace.map(Text::from);
+    let land_id = tx.fresh_id(&land_type, ':');
+    let mut session = Session { namespace, ..new_session_on(tx, server, land_id) };
     let expires_at = assignment_expiry(tx, server);
     session.group =
         Some(Box::new(Group { id: group.group_id.clone(), size: group.size, expires_at }));

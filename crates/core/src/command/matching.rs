@@ -1,16 +1,14 @@
 //! A server that matches some selectors, now or not at all.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::command::Command;
 use crate::model::sdk::{LabelsAndAnnotations, MAX_METADATA_BYTES, MetadataEdit, SdkMetadata};
-use crate::model::text::quote_some;
 use crate::model::{
-    Invalid, Reason, ReasonCode, Refusal, ServerKey, Session, SessionKey, SessionStatus, Text, sdk,
+    Reason, ReasonCode, Refusal, ServerKey, Session, SessionKey, SessionStatus, Text, sdk,
 };
-use crate::placement::{Selection, fleet_to_wake, fleets_named_by, select};
-use crate::state::{State, Transaction};
+use crate::placement::{Destination, PlacementRequest, choose_namespace, place};
+use crate::state::Transaction;
 use crate::steps::queues::{ANY_GROUP, expect_group, stop_expecting};
 use crate::steps::sdk::recount;
 use crate::steps::sessions::{end_session, new_session_on, seat_at_once};
@@ -18,14 +16,13 @@ use crate::steps::sessions::{end_session, new_session_on, seat_at_once};
 /// Nothing ends the sessions of a server that is allocated again and again, so the oldest give way.
 const MAX_SESSIONS_ON_A_SERVER: usize = 100;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct AllocateMatching {
     /// The session's id, under which the request can be repeated.
     pub idempotency_key: Option<Text>,
     /// The same only for the same request.
     pub request_id: Text,
-    pub namespace: Option<Text>,
-    pub selection: Selection,
+    pub placement: PlacementRequest,
     pub marks: LabelsAndAnnotations,
     /// To counters and lists. What goes past a capacity is cut off.
     pub edits: Vec<MetadataEdit>,
@@ -38,14 +35,16 @@ impl Command for AllocateMatching {
         self.idempotency_key.as_deref()
     }
 
-    fn run(self, tx: &mut Transaction) -> Self::Reply {
+    fn run(mut self, tx: &mut Transaction) -> Self::Reply {
         if let Some(earlier) = self.idempotency_key.as_ref().and_then(|id| tx.known_session(id)) {
             return self.repeat(earlier);
         }
-        let namespace = self.only_namespace(tx)?;
-        let Some(server) = select(tx, &self.selection, namespace.as_deref()) else {
-            let woken = fleet_to_wake(tx, &self.selection, namespace.as_deref());
-            woken.into_iter().for_each(|fleet| expect_group(tx, fleet, ANY_GROUP, 1));
+        let request = &mut self.placement;
+        request.namespace = choose_namespace(tx, &request.selectors, request.namespace.as_deref())?;
+        request.returns_as = Some(ANY_GROUP.into());
+        let destination = place(tx, request).destination;
+        let Destination::Server(server) = destination else {
+            destination.fleet().into_iter().for_each(|fleet| expect_group(tx, fleet, ANY_GROUP, 1));
             return Err(Refusal::NoRoom("no server matches".into()));
         };
         let metadata = self.applied_to(tx.server(server).metadata())?;
@@ -77,20 +76,6 @@ impl AllocateMatching {
             None => "belongs to a session that has ended",
         };
         Err(Refusal::Conflict(format!("{:?} {problem}", earlier.id)))
-    }
-
-    fn only_namespace(&self, tx: &State) -> Result<Option<Text>, Invalid> {
-        if self.namespace.is_some() {
-            return Ok(self.namespace.clone());
-        }
-        let fleets = self.selection.selectors.iter().flat_map(|it| fleets_named_by(tx, it));
-        let known: BTreeSet<_> = fleets.filter_map(|it| it.current.namespace()).collect();
-        let several = format!(
-            "is required, because several have such fleets: {}",
-            quote_some(known.iter().copied())
-        );
-        Invalid::unless(known.len() < 2, "namespace", &several)?;
-        Ok(known.first().copied().map(Text::from))
     }
 
     fn applied_to(&self, old: &SdkMetadata) -> Result<SdkMetadata, Refusal> {

@@ -27,7 +27,7 @@ pub use self::nodes::{StartNode, StartRefusal};
 pub use self::preview::{Preview, preview};
 pub use self::registry::{Deregister, Flush, Register, take_heartbeat};
 pub use self::reports::Report;
-pub use self::sessions::{Accepted, Allocate, Deallocate, choose_namespace};
+pub use self::sessions::{Accepted, Allocate, Deallocate};
 pub use self::tokens::{CreateToken, RevokeToken};
 
 use crate::model::SiteKey;

@@ -1,15 +1,12 @@
 //! The DSM door: a session for one client, which may have to wait.
 
-use std::collections::BTreeSet;
-
-use crate::model::text::{check_id, quote_some};
-
 use crate::command::Command;
+use crate::model::text::{check_id, quote_some};
 use crate::model::{
     DEFAULT_PROVISION_TIMEOUT, Invalid, Labels, Reason, ReasonCode, Record, Refusal, Session,
     SessionState, SessionStatus, Text,
 };
-use crate::placement::{PlacementRequest, has_server_for};
+use crate::placement::{Destination, PlacementRequest, choose_namespace, place};
 use crate::state::{Pool, State, Transaction};
 use crate::steps::plan::plan;
 use crate::steps::sessions::{end_session, new_session};
@@ -46,22 +43,23 @@ impl Command for Allocate {
             return Ok(Accepted { is_new: false, state: tx.session_state(earlier.clone()) });
         }
         let pool = known_pool(tx, &self.build, &self.region)?;
-        let namespace = choose_namespace(tx, [pool], self.namespace.as_deref())?;
-        tx.fleets_open_to(pool, namespace.as_deref()).try_for_each(|it| {
+        let mut request =
+            PlacementRequest::in_pool((self.build.clone(), self.region.clone()), None);
+        request.namespace = choose_namespace(tx, &request.selectors, self.namespace.as_deref())?;
+        let fleets = || tx.fleets_open_to(pool, request.namespace.as_deref());
+        fleets().try_for_each(|it| {
             (tx.backend(&it.current).check_metadata)(&it.current, &self.metadata)
         })?;
-        let timeouts = tx
-            .fleets_open_to(pool, namespace.as_deref())
-            .map(|it| it.policy.provision_timeout_seconds);
+        let timeouts = fleets().map(|it| it.policy.provision_timeout_seconds);
         let timeout = timeouts.max().unwrap_or(DEFAULT_PROVISION_TIMEOUT);
         let limit = tx.settings.max_waiting_sessions;
-        let request = PlacementRequest::any_server(&self.build, &self.region, namespace.as_deref());
-        if tx.index.waiting_sessions >= limit && !has_server_for(tx, request) {
+        let has_server = || matches!(place(tx, &request).destination, Destination::Server(_));
+        if tx.index.waiting_sessions >= limit && !has_server() {
             return Err(Refusal::LimitReached(format!("{limit} sessions are waiting already")));
         }
 
         let mut session = new_session(tx, self.session_id.clone(), self.build, self.region);
-        (session.namespace, session.metadata) = (namespace, self.metadata);
+        (session.namespace, session.metadata) = (request.namespace, self.metadata);
         session.timeout_at = tx.now + timeout;
         let key = session.key;
         tx.write(Record::Session(session.into()));
@@ -112,25 +110,6 @@ impl Command for Deallocate {
         end_session(tx, session.key, reason);
         Ok(SessionStatus::Deallocating)
     }
-}
-
-/// The namespace that a request for these pools is served from: the one that it names, or else
-/// the only one. Fleets and servers outside Kubernetes have none, and serve every request.
-pub fn choose_namespace<'a>(
-    state: &State,
-    pools: impl IntoIterator<Item = &'a Pool>,
-    named: Option<&str>,
-) -> Result<Option<Text>, Invalid> {
-    let fleets = pools.into_iter().flat_map(Pool::fleet_keys);
-    let known: BTreeSet<_> =
-        fleets.filter_map(|key| state.fleet(key).current.namespace()).collect();
-    let problem = match named {
-        None if known.len() < 2 => return Ok(known.first().copied().map(Text::from)),
-        Some(name) if known.contains(name) => return Ok(Some(name.into())),
-        None => "is required, because several offer this build".into(),
-        Some(name) => format!("{name:?} does not offer this build; those that do"),
-    };
-    Err(Invalid::new("namespace", format!("{problem}: {}", quote_some(known.into_iter()))))
 }
 
 fn known_pool<'a>(state: &'a State, build: &str, region: &str) -> Result<&'a Pool, Invalid> {

@@ -1,11 +1,10 @@
 //! Decides which server, or which fleet, a session goes to.
 
-mod pools;
-mod selection;
+mod namespace;
+mod place;
+mod request;
+mod servers;
 
-pub use self::pools::{
-    Destination, PlacementRequest, destination, has_server_for, healthy_destination, server_in,
-};
-pub use self::selection::{
-    Filter, Priority, Selection, Selector, fleet_to_wake, fleets_named_by, select,
-};
+pub use self::namespace::choose_namespace;
+pub use self::place::{Destination, Placement, fleets_in, place};
+pub use self::request::{Filter, PlacementRequest, Priority, Scope, Selector, Strategy};

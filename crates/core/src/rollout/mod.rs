@@ -4,6 +4,6 @@ mod retirement;
 mod revisions;
 
 pub use self::retirement::{
-    Allowance, StopCause, allowance, has_waited, next_retirement, next_to_retire, surplus,
+    Retirement, next_retirement, next_scale_down, retirement_after_check, surplus,
 };
 pub use self::revisions::{REVISIONS_KEPT, known_revision, revisions_to_forget};

@@ -1,25 +1,83 @@
 //! Which empty servers may be stopped, and why.
 
 use crate::capacity::{Supply, desired_servers, greatest_need, room_to_grow, unmet_need};
-use crate::model::{Deadline, FleetKey, ServerKey, Uptime};
-use crate::state::{Cohort, State};
+use crate::model::{Deadline, FleetKey, Reason, ReasonCode, ServerKey, Uptime};
+use crate::state::{Classification, Cohort, State, Usage};
+
+pub enum Retirement {
+    /// Asks for a poll first, in case players have come.
+    Check(ServerKey),
+    Stop {
+        server: ServerKey,
+        reason: Reason,
+        makes_room: bool,
+    },
+}
+
+pub fn next_retirement(state: &State, key: FleetKey) -> Option<Retirement> {
+    let index = state.index.fleet(key);
+    // A rollout leaves one be that is its session's already.
+    let outdated =
+        index.outdated.starting.iter().filter(|it| !state.was_launched_for_a_session(**it));
+    if let Some(&server) = index.drained.starting.iter().chain(outdated).next() {
+        let reason = Reason::new(ReasonCode::Drained, "it began draining before it was ready");
+        return Some(Retirement::Stop { server, reason, makes_room: false });
+    }
+    let cohorts = [Cohort::Drained, Cohort::Outdated, Cohort::Current].into_iter();
+    let mut candidates = cohorts.filter_map(|cohort| next_to_retire(state, key, cohort));
+    let (server, _, cause) =
+        candidates.find(|(_, since, cause)| has_waited(state, key, *since, *cause))?;
+    let can_be_asked = state.revision_of(state.launched(server)).probe.can_be_asked();
+    Some(if can_be_asked { Retirement::Check(server) } else { stop_empty(state, server, cause) })
+}
+
+/// The fleet may have changed while the server was checked, so the rules are asked again.
+pub fn retirement_after_check(state: &State, server: ServerKey) -> Option<Retirement> {
+    let fleet = state.launched(server).fleet;
+    let Classification { cohort, usage: Usage::Empty { since, .. }, .. } =
+        state.classification(server)
+    else {
+        return None;
+    };
+    let Allowance { servers, cause } = allowance(state, fleet, cohort);
+    let may_go = servers > 0 && has_waited(state, fleet, since, cause) && state.is_adopted(fleet);
+    may_go.then(|| stop_empty(state, server, cause))
+}
+
+fn stop_empty(state: &State, server: ServerKey, cause: StopCause) -> Retirement {
+    let reason = match cause {
+        StopCause::NotNeeded => {
+            let window = state.fleet(state.launched(server).fleet).policy.scale_down_zero_seconds;
+            Reason::new(ReasonCode::NotNeeded, format!("empty for {window}, and no rule needs it"))
+        }
+        StopCause::Replaced => {
+            Reason::new(ReasonCode::Drained, "outdated, empty and no longer needed")
+        }
+        StopCause::MakingRoom => {
+            Reason::new(ReasonCode::Drained, "outdated and empty; its replacement needs the room")
+        }
+        StopCause::Drained => Reason::new(ReasonCode::Drained, "drained and empty"),
+    };
+    Retirement::Stop { server, reason, makes_room: cause == StopCause::MakingRoom }
+}
 
 /// How many of a cohort's empty servers may go, and on what ground.
 #[derive(Clone, Copy)]
-pub struct Allowance {
-    pub servers: i64,
-    pub cause: StopCause,
+struct Allowance {
+    servers: i64,
+    cause: StopCause,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum StopCause {
+enum StopCause {
     NotNeeded,
     Replaced,
     MakingRoom,
     Drained,
 }
 
-pub fn next_retirement(state: &State, key: FleetKey) -> Option<Deadline> {
+/// When the next server that no rule needs will have waited long enough.
+pub fn next_scale_down(state: &State, key: FleetKey) -> Option<Deadline> {
     let (_, since, _) = next_to_retire(state, key, Cohort::Current)?;
     Some(since.after(state.fleet(key).policy.scale_down_zero_seconds))
 }
@@ -31,7 +89,7 @@ pub fn surplus(state: &State, key: FleetKey) -> impl Iterator<Item = ServerKey> 
     current.unchecked.iter().take(count.max(0) as usize).map(|(_, server)| *server)
 }
 
-pub fn next_to_retire(
+fn next_to_retire(
     state: &State,
     key: FleetKey,
     cohort: Cohort,
@@ -42,13 +100,13 @@ pub fn next_to_retire(
     (allowance.servers > index.being_checked.into()).then_some((server, since, allowance.cause))
 }
 
-pub fn has_waited(state: &State, key: FleetKey, since: Uptime, cause: StopCause) -> bool {
+fn has_waited(state: &State, key: FleetKey, since: Uptime, cause: StopCause) -> bool {
     cause != StopCause::NotNeeded
         || state.is_due(since.after(state.fleet(key).policy.scale_down_zero_seconds))
 }
 
 /// Only ready servers count here: one that is still starting may never be.
-pub fn allowance(state: &State, key: FleetKey, cohort: Cohort) -> Allowance {
+fn allowance(state: &State, key: FleetKey, cohort: Cohort) -> Allowance {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
     let staying = index.servers.len() as i64 - i64::from(index.stopping);
     let over_maximum = staying - i64::from(state.maximum(fleet));

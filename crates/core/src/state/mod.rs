@@ -15,9 +15,9 @@ mod transaction;
 pub use self::agenda::Agenda;
 pub use self::deadlines::{Alarm, SILENCE_UNTIL_STOPPED};
 pub use self::index::{
-    Berth, Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, HostUsage, IndexEntry,
-    Indexes, Occupancy, Offer, OfferSet, Pool, PoolMember, PortPool, RegistrationState, SiteUsage,
-    SmallSet, Table, Timers, Usage,
+    Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, HostUsage, IndexEntry,
+    Indexes, Occupancy, Offer, OfferSet, Offers, Pool, PoolMember, PortPool, RegistrationState,
+    SiteUsage, SmallSet, Table, Timers, Usage,
 };
 pub use self::transaction::{Subject, Transaction};
 

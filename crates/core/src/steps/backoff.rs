@@ -2,21 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use crate::capacity::{servers_for_waiting, unclaimed_launches};
-use crate::model::{
-    Backoff, EarlyExits, EventKind, Fleet, FleetKey, Launched, Reason, ReasonCode, Revision,
-    Seconds, ServerKey, SessionKey, Text,
+use crate::capacity::{
+    backoff_after_early_exit, backoff_after_failure, servers_for_waiting, unclaimed_launches,
 };
-use crate::placement::healthy_destination;
+use crate::model::{
+    EventKind, Fleet, FleetKey, Reason, ReasonCode, Revision, ServerKey, Session, SessionKey, Text,
+};
+use crate::placement::{Destination, PlacementRequest, place};
 use crate::state::{State, Subject, Transaction};
 use crate::steps::queues::send;
 use crate::steps::servers::stop_server;
 use crate::steps::sessions::fail_session;
-
-const FIRST_DELAY: Seconds = Seconds::from_millis(500);
-const LONGEST_DELAY: Seconds = Seconds::whole(10);
-const SHORT_LIFE: Seconds = Seconds::whole(2);
-const EARLY_EXITS_REMEMBERED: Seconds = Seconds::whole(60);
 
 /// The server ended, timed out or was refused before it was ready.
 pub fn fail_launch(tx: &mut Transaction, key: ServerKey, reason: Reason, permanent: bool) {
@@ -49,64 +45,20 @@ pub fn note_readiness(tx: &mut Transaction, key: ServerKey) {
 }
 
 fn back_off(tx: &mut Transaction, key: ServerKey, reason: Reason, permanent: bool) {
-    let Launched { fleet, revision, is_retry, .. } = *tx.launched(key);
-    let server_id = tx.server(key).id.clone();
-    if revision != tx.fleet(fleet).revision {
-        return;
-    }
-    let earlier = tx.fleet(fleet).backoff.as_ref();
-    let delay = match earlier {
-        None => FIRST_DELAY,
-        Some(earlier) if is_retry => Seconds::from_millis(earlier.delay.millis() * 2),
-        // Launches that were in flight together fail together, for one cause.
-        Some(earlier) => earlier.delay,
-    };
-    let delay = delay.min(LONGEST_DELAY);
-    let backoff = Backoff {
-        failures: earlier.map_or(0, |earlier| earlier.failures).saturating_add(1),
-        permanent,
-        delay,
-        retry_at: tx.now + delay,
-        reason: reason.clone(),
-        server_id: server_id.clone(),
-        passed_over: earlier.is_some_and(|earlier| earlier.passed_over),
-    };
+    let Some(backoff) = backoff_after_failure(tx, key, &reason, permanent) else { return };
+    let (fleet, server_id) = (tx.launched(key).fleet, backoff.server_id.clone());
     tx.edit_fleet(fleet, |fleet| fleet.backoff = Some(backoff));
     if tx.fleet(fleet).is_failing() {
         evict_promised(tx, fleet, &reason, &server_id);
     }
 }
 
-/// A server that dies soon after it is ready, unused, is no failed launch. But it must not be
-/// replaced in a tight loop, nor unseen.
 pub fn pause_after_early_exit(tx: &mut Transaction, key: ServerKey, reason: &Reason) {
-    let launched = tx.launched(key);
-    let (fleet, now) = (tx.fleet(launched.fleet), tx.now);
-    let early = launched.ready_at.is_some_and(|ready_at| now < ready_at + SHORT_LIFE);
-    let unused = tx.index.occupancy(key).activations.is_empty()
-        && launched.sdk.as_ref().is_none_or(|sdk| sdk.turn == 0);
-    if !early || !unused || launched.revision != fleet.revision || fleet.is_retrying() {
-        return;
+    if let Some((backoff, early_exits)) = backoff_after_early_exit(tx, key, reason) {
+        tx.edit_fleet(tx.launched(key).fleet, |fleet| {
+            (fleet.backoff, fleet.early_exits) = (Some(backoff), Some(early_exits))
+        });
     }
-    // Those that die during one pause are one round.
-    let rounds =
-        fleet.early_exits.as_ref().map_or(0, |it| it.rounds) + u32::from(fleet.backoff.is_none());
-    let delay = Seconds::from_millis(FIRST_DELAY.millis() << rounds.clamp(1, 10).saturating_sub(1))
-        .min(LONGEST_DELAY);
-    let backoff = Backoff {
-        failures: 0,
-        permanent: false,
-        delay,
-        retry_at: now + delay,
-        reason: reason.clone(),
-        server_id: tx.server(key).id.clone(),
-        passed_over: false,
-    };
-    let early_exits =
-        EarlyExits { rounds, last: reason.text.clone(), until: now + EARLY_EXITS_REMEMBERED };
-    tx.edit_fleet(fleet.key, |fleet| {
-        (fleet.backoff, fleet.early_exits) = (Some(backoff), Some(early_exits))
-    });
 }
 
 /// Sessions that no launch in flight could serve overflow, or fail.
@@ -116,7 +68,10 @@ fn evict_promised(tx: &mut Transaction, key: FleetKey, reason: &Reason, failed_s
     let queued = hopeless_queues(tx, &fleet.current).flatten();
     let evicted: Vec<_> = index.queue.iter().skip(hopeful).chain(queued).copied().collect();
     for session in evicted {
-        if let Some(destination) = healthy_destination(tx, tx.session(session)) {
+        let Session { build, region, namespace, .. } = Session::clone(tx.session(session));
+        let destination =
+            place(tx, &PlacementRequest::in_pool((build, region), namespace)).destination;
+        if matches!(destination, Destination::Server(_) | Destination::Fleet(_)) {
             let message = format!("overflowed: fleet {} cannot start servers", fleet.name());
             tx.event(Subject::Session(session), EventKind::SessionOverflowed, message);
             send(tx, session, destination);

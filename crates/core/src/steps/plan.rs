@@ -2,7 +2,7 @@
 
 use crate::capacity::{at_limit, crashing, next_retry, starved_from, wants_more};
 use crate::model::{Condition, Deadline, EventKind, FleetKey};
-use crate::rollout::next_retirement;
+use crate::rollout::next_scale_down;
 use crate::state::{Subject, Transaction};
 use crate::steps::deadlines::act_on_deadlines;
 use crate::steps::fleets::forget_what_is_unused;
@@ -71,7 +71,7 @@ fn review(tx: &mut Transaction, key: FleetKey) {
         retire(tx, key);
         update_conditions(tx, key);
         let starved = starved_from(tx, key).filter(|at| *at > tx.now).map(Deadline::Wall);
-        let due = [next_retirement(tx, key), next_retry(tx, key), starved]
+        let due = [next_scale_down(tx, key), next_retry(tx, key), starved]
             .into_iter()
             .flatten()
             .collect();

@@ -7,8 +7,8 @@ use crate::model::{
     EventKind, ExpectedGroup, FleetKey, PoolName, Reason, ReasonCode, Revision, Seconds, ServerKey,
     Session, SessionKey, SessionPlace, SessionStatus,
 };
-use crate::placement::{Destination, PlacementRequest, destination, server_in};
-use crate::state::{Pool, Subject, Transaction};
+use crate::placement::{Destination, PlacementRequest, place};
+use crate::state::{Subject, Transaction};
 use crate::steps::backoff::set_passed_over;
 use crate::steps::sessions::{fail_session, requeue, seat};
 
@@ -18,68 +18,52 @@ const GROUP_EXPECTED_FOR: Seconds = Seconds::whole(5);
 pub const ANY_GROUP: &str = "";
 const MAX_EXPECTED_GROUPS: usize = 256;
 
+/// For a destination that has room.
 pub fn send(tx: &mut Transaction, key: SessionKey, destination: Destination) {
-    match destination {
-        Destination::Server(server) => seat(tx, Session::clone(tx.session(key)), server),
-        Destination::Fleet(fleet) => tx.edit_session(key, |session| {
-            session.place = SessionPlace::Promised(fleet);
-            session.status = SessionStatus::Provisioning;
-        }),
+    if let Destination::Server(server) = destination {
+        seat(tx, Session::clone(tx.session(key)), server);
+    } else if let Some(fleet) = destination.fleet() {
+        tx.edit_session(key, |session| {
+            (session.place, session.status) =
+                (SessionPlace::Promised(fleet), SessionStatus::Provisioning);
+        });
     }
 }
 
-/// Gives the failing fleets that were skipped on the way to `destination` a reason to try again.
-pub fn note_overflow(
-    tx: &mut Transaction,
-    request: PlacementRequest<'_>,
-    destination: Destination,
-) {
-    let chosen = match destination {
-        Destination::Fleet(fleet) => fleet,
-        Destination::Server(server) => match tx.server(server).launched() {
-            Some(launched) => launched.fleet,
-            None => return,
-        },
-    };
-    let pool = tx.index.pool(request.build, request.region);
-    let skipped = pool.into_iter().flat_map(Pool::fleet_keys).take_while(|key| *key != chosen);
-    let failing: Vec<_> = skipped
-        .filter(|key| tx.fleet(*key).is_failing() && request.suits(tx, tx.fleet(*key)))
-        .collect();
-    failing.into_iter().for_each(|key| set_passed_over(tx, key, true));
+pub fn note_overflow(tx: &mut Transaction, passed_over: Vec<FleetKey>) {
+    passed_over.into_iter().for_each(|fleet| set_passed_over(tx, fleet, true));
+}
+
+/// Gives the fleet's oldest promised session a server, if there is one for it.
+fn keep_a_promise(tx: &mut Transaction, fleet: FleetKey) -> bool {
+    let Some(&session) = tx.index.fleet(fleet).queue.first() else { return false };
+    let destination = place(tx, &PlacementRequest::promised_by(tx.fleet(fleet))).destination;
+    let has_server = matches!(destination, Destination::Server(_));
+    if has_server {
+        send(tx, session, destination);
+    }
+    has_server
 }
 
 /// Sends a pool's queued sessions on, first come first served.
-pub fn route(tx: &mut Transaction, (build, region): &PoolName) {
-    let request = PlacementRequest::any_server(build, region, None);
+pub fn route(tx: &mut Transaction, name @ (build, region): &PoolName) {
     // A promise is no reason to wait beside a registered server that has room.
-    while let Some(pool) = tx.index.pool(build, region)
-        && let Some(offer) =
-            pool.registered_with(request.labels).and_then(|shelf| shelf.fitting(1).next())
-        && let Some(&session) = (pool.fleet_keys())
+    while let Some(pool) = tx.index.pool(build, region).filter(|pool| pool.registrations > 0)
+        && let Some((_, fleet)) = (pool.fleet_keys())
             .filter(|key| tx.fleet(*key).current.serves(build, region))
-            .filter_map(|key| tx.index.fleet(key).queue.first())
+            .filter_map(|key| Some((*tx.index.fleet(key).queue.first()?, key)))
             .min()
-    {
-        send(tx, session, Destination::Server(offer.server));
-    }
+        && keep_a_promise(tx, fleet)
+    {}
     loop {
         let queues = tx.index.pool(build, region).into_iter().flat_map(|pool| &pool.queues);
         let movable = queues.filter_map(|(namespace, queue)| {
-            let destination =
-                destination(tx, PlacementRequest::any_server(build, region, namespace.as_deref()))?;
-            Some((*queue.first()?, namespace.clone(), destination))
+            let placement = place(tx, &PlacementRequest::in_pool(name.clone(), namespace.clone()));
+            Some((*queue.first()?, placement)).filter(|(_, it)| it.destination.has_room())
         });
-        let Some((session, namespace, destination)) = movable.min_by_key(|(session, ..)| *session)
-        else {
-            break;
-        };
-        note_overflow(
-            tx,
-            PlacementRequest::any_server(build, region, namespace.as_deref()),
-            destination,
-        );
-        send(tx, session, destination);
+        let Some((session, placement)) = movable.min_by_key(|(session, _)| *session) else { break };
+        note_overflow(tx, placement.passed_over);
+        send(tx, session, placement.destination);
     }
     // Whether sessions are left in the queue decides whether these fleets are held back.
     let Some(pool) = tx.index.pool(build, region) else { return };
@@ -94,16 +78,7 @@ pub fn route(tx: &mut Transaction, (build, region): &PoolName) {
 /// that it can no longer promise anything.
 pub fn serve_promises(tx: &mut Transaction, key: FleetKey) {
     let fleet = tx.fleet(key).clone();
-    let request = PlacementRequest::any_server(
-        &fleet.current.build_id,
-        &fleet.current.region,
-        fleet.current.namespace(),
-    );
-    while let Some(&session) = tx.index.fleet(key).queue.first()
-        && let Some(server) = server_in(tx, key, request)
-    {
-        send(tx, session, Destination::Server(server));
-    }
+    while keep_a_promise(tx, key) {}
     let promised = tx.index.fleet(key).queue.len();
     for _ in coming_slots(tx, key, promised)..promised {
         let newest = tx.index.fleet(key).queue.last().copied();

@@ -11,12 +11,19 @@ fn rooms(difference: i64) -> MetadataEdit {
     MetadataEdit::Counter { name: "rooms".into(), capacity: None, count: None, difference }
 }
 
-fn asking(allocated: &[bool]) -> AllocateMatching {
+pub fn asking(allocated: &[bool]) -> AllocateMatching {
     let selectors =
-        allocated.iter().map(|it| Selector { allocated: *it, ..Selector::default() }).collect();
+        allocated.iter().map(|it| Selector { allocated: Some(*it), ..Selector::default() });
+    let strategy = Strategy::ByHost { is_distributed: false, priorities: Vec::new() };
     AllocateMatching {
-        selection: Selection { selectors, ..Selection::default() },
-        ..AllocateMatching::default()
+        idempotency_key: None,
+        request_id: Text::default(),
+        placement: PlacementRequest {
+            strategy,
+            ..PlacementRequest::new(selectors.collect(), None)
+        },
+        marks: Default::default(),
+        edits: Vec::new(),
     }
 }
 
@@ -143,8 +150,8 @@ fn priorities_order_servers_by_the_room_that_is_left() {
             .zip([2, 4, 1])
             .for_each(|(game, taken)| yard.call(*game, [Call::Edit(rooms(taken))]));
         let mut request = asking(&[false]);
-        request.selection.priorities =
-            vec![Priority { is_list: false, name: "rooms".into(), is_descending }];
+        let priorities = vec![Priority { is_list: false, name: "rooms".into(), is_descending }];
+        request.placement.strategy = Strategy::ByHost { is_distributed: false, priorities };
         assert_eq!(yard.pick(request), Some(games[expected]));
     }
 }
@@ -161,7 +168,7 @@ fn packed_fills_a_host_and_distributed_takes_turns() {
         }
         yard.call(games[0], [Call::Allocate]);
         let mut request = asking(&[false]);
-        request.selection.is_distributed = is_distributed;
+        request.placement.strategy = Strategy::ByHost { is_distributed, priorities: Vec::new() };
         assert_eq!(yard.pick(request), Some(games[expected]));
     }
 }

@@ -10,11 +10,6 @@ mod sdk;
 mod validate;
 mod variables;
 
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use self::amount::Amount;
 pub use self::blocks::{
     BackendSpec, DockerSpec, EdgegapSpec, GameLiftSpec, KubernetesSpec, PlayFabSpec, ProcessSpec,
@@ -25,6 +20,12 @@ pub use self::probe::{ProbeKind, ProbeSpec};
 pub use self::sdk::{Health, PlayerTracking, SDK_PORTS, USUAL_SDK_PORTS};
 pub(crate) use self::variables::expand;
 pub use self::variables::{Invocation, ServerPaths, port_variable};
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Policy, Seconds, scalar};
 
 pub type Labels = BTreeMap<String, String>;

@@ -13,7 +13,8 @@ pub struct IndexEntry {
     /// `None` for a launched one.
     pub registered: Option<RegistrationState>,
     pub offer: Option<Offer>,
-    pub berth: Option<Berth>,
+    /// `None` if a search by host does not find it.
+    pub selectable_as_allocated: Option<bool>,
     pub host: Option<HostKey>,
     pub has_session: bool,
     pub due: Due,
@@ -24,14 +25,6 @@ pub enum RegistrationState {
     Empty,
     Occupied,
     Expired,
-}
-
-/// Where an Agones selector finds a launched server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Berth {
-    pub allocated: bool,
-    pub outdated: bool,
-    pub host: Option<HostKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,83 +65,77 @@ impl Server {
         self.players.unwrap_or(0).max(occupancy.held_seats.try_into().unwrap_or(u32::MAX))
     }
 
-    fn offer(&self, occupancy: &Occupancy, seats: Option<u32>, rank: (u32, u32)) -> Option<Offer> {
+    fn free_seats(&self, occupancy: &Occupancy, seats: Option<u32>) -> u32 {
         let left = |seats: u32| u64::from(seats).saturating_sub(self.taken_seats(occupancy)) as u32;
-        let free_seats = seats.map_or(u32::MAX, left);
-        (free_seats > 0).then_some(Offer {
-            rank,
-            free_seats: Reverse(free_seats),
-            server: self.key,
-        })
+        seats.map_or(u32::MAX, left)
+    }
+
+    fn offer(&self, rank: (u32, u32), free_seats: u32) -> Offer {
+        Offer { rank, free_seats: Reverse(free_seats), server: self.key }
     }
 }
 
 impl State {
     pub(crate) fn index_entry(&self, server: &Server) -> IndexEntry {
-        let occupancy = self.index.occupancy(server.key);
-        let sessions = occupancy.sessions.len() as u32;
-        let mut due = Due::default();
-        self.server_alarms(server, |deadline, _| due.include(deadline));
+        let mut entry = match &server.origin {
+            Origin::Registered(registration) => self.registered_entry(server, registration),
+            Origin::Launched(launched) => self.launched_entry(server, launched),
+        };
+        self.server_alarms(server, |deadline, _| entry.due.include(deadline));
+        entry
+    }
 
-        match &server.origin {
-            Origin::Registered(registration) => {
-                let details = &registration.details;
-                let open = !registration.expired
-                    && !self.is_draining(server)
-                    && details.max_sessions.is_none_or(|most| sessions < most);
-                let least_loaded = (server.load(occupancy), sessions);
-                let offer = server.offer(occupancy, details.max_players, least_loaded);
-                IndexEntry {
-                    registered: Some(self.registered_state(server, registration)),
-                    offer: offer.filter(|_| open),
-                    due,
-                    ..IndexEntry::default()
-                }
+    fn registered_entry(&self, server: &Server, registration: &Registration) -> IndexEntry {
+        let (occupancy, details) = (self.index.occupancy(server.key), &registration.details);
+        let sessions = occupancy.sessions.len() as u32;
+        let is_open = !registration.expired
+            && !self.is_draining(server)
+            && details.max_sessions.is_none_or(|most| sessions < most);
+        let free_seats = server.free_seats(occupancy, details.max_players);
+        let least_loaded = (server.load(occupancy), sessions);
+        IndexEntry {
+            registered: Some(self.registered_state(server, registration)),
+            offer: (is_open && free_seats > 0).then(|| server.offer(least_loaded, free_seats)),
+            ..IndexEntry::default()
+        }
+    }
+
+    fn launched_entry(&self, server: &Server, launched: &Launched) -> IndexEntry {
+        let occupancy = self.index.occupancy(server.key);
+        let (cohort, usage) = (self.cohort(server, launched), self.usage(server, launched));
+        let sessions = occupancy.sessions.len() as u32;
+        let most = self.fleet(launched.fleet).policy.sessions_per_server;
+        let has_room = match usage {
+            _ if cohort == Cohort::Drained || !self.can(self.revision_of(launched)).keeps_warm => {
+                false
             }
-            Origin::Launched(launched) => {
-                let (cohort, usage) = (self.cohort(server, launched), self.usage(server, launched));
-                let most = self.fleet(launched.fleet).policy.sessions_per_server;
-                let has_room = match usage {
-                    Usage::Empty { .. } => true,
-                    Usage::Calm | Usage::Overloaded => most > 1 && sessions < most,
-                    _ => false,
-                };
-                let fullest = (u32::MAX - sessions, u32::MAX - server.load(occupancy));
-                let offer = server.offer(occupancy, self.seats(server), fullest);
-                let offer = offer.filter(|_| {
-                    has_room
-                        && cohort != Cohort::Drained
-                        && self.can(self.revision_of(launched)).keeps_warm
-                });
-                let standing_in =
-                    cohort == Cohort::Outdated && launched.stood_in && offer.is_some();
-                let is_selectable = match launched.sdk {
-                    // Its game and its matchmaker say what it has room for, by counters and labels.
-                    Some(_) => {
-                        !matches!(usage, Usage::Starting | Usage::Unreachable | Usage::Stopping)
-                            && cohort != Cohort::Drained
-                            && launched.reservation().is_none()
-                            && (most == 1 || sessions < most)
-                            && occupancy.activations.len() == occupancy.sessions.len()
-                    }
-                    None => offer.is_some(),
-                };
-                let host = self.host_of(launched).map(|host| host.key);
-                let berth = is_selectable.then(|| Berth {
-                    allocated: sessions > 0 || (launched.sdk.is_none() && server.players > Some(0)),
-                    outdated: cohort == Cohort::Outdated,
-                    host,
-                });
-                IndexEntry {
-                    classification: Some(Classification { cohort, usage, standing_in }),
-                    registered: None,
-                    offer,
-                    berth,
-                    host,
-                    has_session: sessions > 0,
-                    due,
-                }
+            Usage::Empty { .. } => true,
+            Usage::Calm | Usage::Overloaded => most > 1 && sessions < most,
+            _ => false,
+        };
+        let free_seats =
+            if has_room { server.free_seats(occupancy, self.seats(server)) } else { 0 };
+        let is_selectable = match launched.sdk {
+            // Its game and its matchmaker say what it has room for, by counters and labels.
+            Some(_) => {
+                !matches!(usage, Usage::Starting | Usage::Unreachable | Usage::Stopping)
+                    && cohort != Cohort::Drained
+                    && launched.reservation().is_none()
+                    && (most == 1 || sessions < most)
+                    && occupancy.activations.len() == occupancy.sessions.len()
             }
+            None => free_seats > 0,
+        };
+        let is_allocated = sessions > 0 || (launched.sdk.is_none() && server.players > Some(0));
+        let standing_in = cohort == Cohort::Outdated && launched.stood_in && free_seats > 0;
+        let fullest = (u32::MAX - sessions, u32::MAX - server.load(occupancy));
+        IndexEntry {
+            classification: Some(Classification { cohort, usage, standing_in }),
+            offer: (free_seats > 0 || is_selectable).then(|| server.offer(fullest, free_seats)),
+            selectable_as_allocated: is_selectable.then_some(is_allocated),
+            host: self.host_of(launched).map(|host| host.key),
+            has_session: sessions > 0,
+            ..IndexEntry::default()
         }
     }
 

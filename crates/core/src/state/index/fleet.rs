@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit_entry;
 use crate::model::{PoolName, ServerKey, SessionKey, Uptime};
-use crate::state::{Berth, Classification, Cohort, Direction, Offer, OfferSet, PoolMember, Usage};
+use crate::state::{Classification, Cohort, Direction, Offers, PoolMember, Usage};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct FleetIndex {
@@ -20,8 +20,7 @@ pub struct FleetIndex {
     /// Outdated servers that have taken shared sessions for lack of an up-to-date one.
     pub standing_in: u32,
     /// By revision.
-    pub shelves: BTreeMap<u32, OfferSet>,
-    pub berths: BTreeMap<Berth, BTreeSet<ServerKey>>,
+    pub offers: BTreeMap<u32, Offers>,
     /// Sessions that were promised a server, oldest first.
     pub queue: BTreeSet<SessionKey>,
 }
@@ -66,10 +65,6 @@ impl FleetIndex {
     pub(super) fn enlist(&mut self, direction: Direction, server: ServerKey, revision: u32) {
         direction.set(&mut self.servers, server);
         edit_entry(&mut self.servers_by_revision, revision, |count| direction.count(count, 1));
-    }
-
-    pub(super) fn shelve(&mut self, direction: Direction, revision: u32, offer: Offer) {
-        edit_entry(&mut self.shelves, revision, |shelf| shelf.update(direction, offer));
     }
 
     pub(super) fn sort(

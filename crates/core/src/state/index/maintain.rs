@@ -4,19 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Direction::{Add, Remove};
-use super::edit_entry;
 use crate::model::{
-    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Origin, PastRevision, PoolName, Record,
-    RecordKey, Registration, RegistrationDetails, RevisionKey, Server, ServerKey, Session,
-    SessionKey, SessionPlace, SessionStatus, Site, SiteKey, Token, TokenKey,
+    Fleet, FleetKey, Host, HostKey, Lease, LeaseKey, Origin, PastRevision, Record, RecordKey,
+    Registration, RevisionKey, Site, SiteKey, Token, TokenKey,
 };
-use crate::state::{Direction, Due, IndexEntry, State, Usage};
-
-impl RegistrationDetails {
-    fn pool(&self) -> PoolName {
-        (self.land_type.clone(), self.region.clone())
-    }
-}
+use crate::state::{Direction, State};
 
 impl State {
     /// Replaces one live record, and returns the old one.
@@ -167,7 +159,7 @@ impl State {
     }
 
     /// A fleet serves the build of each revision that is in use.
-    fn refresh_pools(&mut self, key: FleetKey) {
+    pub(super) fn refresh_pools(&mut self, key: FleetKey) {
         let living = self.fleets.get(&key).filter(|fleet| fleet.deleted_at.is_none());
         let new = BTreeSet::from_iter(living.into_iter().flat_map(|fleet| {
             let member = || (fleet.policy.priority, fleet.name().to_owned(), key);
@@ -181,204 +173,6 @@ impl State {
             for (pool, member) in changed {
                 self.index.edit_pool(pool, |pool| direction.set(&mut pool.fleets, member));
             }
-        }
-    }
-
-    fn set_server(&mut self, key: ServerKey, new: Option<Arc<Server>>) -> Option<Record> {
-        let old = match &new {
-            Some(server) => self.servers.insert(key, server.clone()),
-            None => self.servers.remove(&key),
-        };
-        let listed_alike = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| {
-            old.registration().map(|it| &it.details) == new.registration().map(|it| &it.details)
-        });
-        if !listed_alike {
-            if let Some(old) = &old {
-                self.change_entry(old, IndexEntry::default());
-                self.enlist_server(Remove, old);
-                self.index.entries.remove(&key);
-            }
-            new.iter().for_each(|new| self.enlist_server(Add, new));
-        }
-        self.refresh_server(key);
-        old.map(Record::Server)
-    }
-
-    /// Indexes what stays the same for as long as the server, or its listing, does.
-    fn enlist_server(&mut self, direction: Direction, server: &Server) {
-        let index = &mut self.index;
-        direction.set(&mut index.server_order, server.key);
-        let namesakes = index.server_ids.or_default(server.id.clone());
-        namesakes.update(direction, server.key);
-        if namesakes.is_empty() {
-            index.server_ids.remove(&server.id);
-        }
-        match &server.origin {
-            Origin::Launched(launched) => {
-                let usage = index.sites.entry(launched.site).or_default();
-                direction.set(&mut usage.servers, server.key);
-                launched.ports.iter().for_each(|port| usage.ports.hold(direction, *port));
-                let fleet = index.fleets.entry(launched.fleet).or_default();
-                fleet.enlist(direction, server.key, launched.revision);
-                self.agenda.capacity_changed(launched.site);
-                if self
-                    .fleets
-                    .get(&launched.fleet)
-                    .is_some_and(|it| it.revision != launched.revision)
-                {
-                    self.refresh_pools(launched.fleet);
-                }
-            }
-            Origin::Registered(registration) => {
-                direction.count(&mut index.registrations, 1);
-                let pool = registration.details.pool();
-                index.edit_pool(pool, |pool| direction.count(&mut pool.registrations, 1));
-            }
-        }
-    }
-
-    fn refresh_server(&mut self, key: ServerKey) {
-        if let Some(server) = self.servers.get(&key).cloned() {
-            self.change_entry(&server, self.index_entry(&server));
-        }
-    }
-
-    fn change_entry(&mut self, server: &Server, new: IndexEntry) {
-        let index = &mut self.index;
-        let old = index.entries.insert(server.key, new).unwrap_or_default();
-        index.timers.replace(RecordKey::Server(server.key), old.due, new.due);
-        let offers = [(Remove, old.offer), (Add, new.offer)];
-        let offers = offers.into_iter().filter(|_| old.offer != new.offer);
-        let offers = offers.filter_map(|(direction, offer)| Some((direction, offer?)));
-
-        match &server.origin {
-            Origin::Registered(Registration { details, .. }) => {
-                for (direction, state) in [(Remove, old.registered), (Add, new.registered)] {
-                    if let Some(state) = state.filter(|_| old.registered != new.registered) {
-                        edit_entry(&mut index.registered, state, |it| direction.count(it, 1));
-                    }
-                }
-                for (direction, offer) in offers {
-                    index.edit_pool(details.pool(), |pool| {
-                        pool.shelve(direction, offer, &details.labels);
-                        if !pool.queues.is_empty() || !pool.fleets.is_empty() {
-                            self.agenda.route(details.pool());
-                        }
-                    });
-                }
-            }
-            Origin::Launched(launched) => {
-                self.woken.insert(server.key);
-                let fleet = index.fleets.entry(launched.fleet).or_default();
-                offers.for_each(|(way, offer)| fleet.shelve(way, launched.revision, offer));
-                for (way, entry) in [(Remove, &old), (Add, &new)] {
-                    if let Some(berth) = entry.berth.filter(|_| old.berth != new.berth) {
-                        edit_entry(&mut fleet.berths, berth, |it| way.set(it, server.key));
-                    }
-                    if let Some(host) = entry.host {
-                        edit_entry(&mut index.hosts, host, |usage| {
-                            way.count(&mut usage.servers, 1);
-                            way.count(&mut usage.allocated, entry.has_session.into());
-                        });
-                    }
-                }
-                for (direction, classification) in
-                    [(Remove, old.classification), (Add, new.classification)]
-                {
-                    let Some(classification) =
-                        classification.filter(|_| old.classification != new.classification)
-                    else {
-                        continue;
-                    };
-                    fleet.sort(direction, server.key, classification);
-                    if classification.usage == Usage::Starting {
-                        direction
-                            .count(&mut index.sites.entry(launched.site).or_default().starting, 1);
-                        self.agenda.capacity_changed(launched.site);
-                    }
-                }
-                if (old.classification, old.offer) != (new.classification, new.offer) {
-                    self.agenda.look_at(launched.fleet);
-                }
-            }
-        }
-    }
-
-    fn set_session(&mut self, key: SessionKey, new: Option<Arc<Session>>) -> Option<Record> {
-        let old = match &new {
-            Some(session) => self.sessions.insert(key, session.clone()),
-            None => self.sessions.remove(&key),
-        };
-        let seat =
-            |session: &Option<Arc<Session>>| session.as_ref().map(|it| (it.place, it.activated));
-        let moved = seat(&old) != seat(&new);
-        for (direction, session) in [(Remove, &old), (Add, &new)] {
-            let Some(session) = session else { continue };
-            if old.is_none() || new.is_none() {
-                self.name_session(direction, session);
-            }
-            if let (Some(group), SessionStatus::Active) = (&session.group, session.status) {
-                direction.name(&mut self.index.group_ids, &group.id, key);
-            }
-            if moved {
-                self.place_session(direction, session);
-            }
-        }
-        let due = |session: &Option<Arc<Session>>| -> Due {
-            session.iter().filter_map(|session| self.session_deadline(session)).collect()
-        };
-        let (was_due, is_due) = (due(&old), due(&new));
-        self.index.timers.replace(RecordKey::Session(key), was_due, is_due);
-
-        let [left, joined] = [&old, &new].map(|session| session.as_ref()?.server());
-        let servers = left.filter(|_| left != joined).into_iter().chain(joined);
-        servers.for_each(|server| self.refresh_server(server));
-        old.map(Record::Session)
-    }
-
-    fn name_session(&mut self, direction: Direction, session: &Session) {
-        let index = &mut self.index;
-        direction.set(&mut index.session_order, session.key);
-        direction.name(&mut index.session_ids, &session.id, session.key);
-    }
-
-    fn place_session(&mut self, direction: Direction, session: &Session) {
-        let index = &mut self.index;
-        match session.place {
-            SessionPlace::Queued => {
-                direction.count(&mut index.waiting_sessions, 1);
-                let pool = (session.build.clone(), session.region.clone());
-                index.edit_pool(pool.clone(), |pool| {
-                    edit_entry(&mut pool.queues, session.namespace.clone(), |queue| {
-                        direction.set(queue, session.key)
-                    });
-                });
-                self.agenda.route(pool);
-            }
-            SessionPlace::Promised(fleet) => {
-                direction.count(&mut index.waiting_sessions, 1);
-                // The fleet may have been removed earlier in the same restore.
-                if let Some(index) = index.fleets.get_mut(&fleet) {
-                    direction.set(&mut index.queue, session.key);
-                    self.agenda.look_at(fleet);
-                }
-            }
-            SessionPlace::Owner(server) | SessionPlace::Guest(server) => {
-                let occupancy = index.occupancies.or_default(server);
-                occupancy.sessions.update(direction, session.key);
-                if let Some(activated) = session.activated {
-                    occupancy.activations.update(direction, (activated.at, session.key));
-                }
-                direction.count(&mut occupancy.held_seats, session.seats().into());
-                direction.count(
-                    &mut occupancy.owners,
-                    (session.place == SessionPlace::Owner(server)).into(),
-                );
-                if occupancy.sessions.is_empty() {
-                    index.occupancies.remove(&server);
-                }
-            }
-            SessionPlace::Released => {}
         }
     }
 

@@ -3,18 +3,20 @@
 mod entry;
 mod fleet;
 mod maintain;
+mod offers;
 mod pool;
 mod ports;
-mod shelf;
+mod servers;
+mod sessions;
 mod small_set;
 mod table;
 mod timers;
 
-pub use self::entry::{Berth, Classification, Cohort, IndexEntry, RegistrationState, Usage};
+pub use self::entry::{Classification, Cohort, IndexEntry, RegistrationState, Usage};
 pub use self::fleet::{CohortIndex, FleetIndex};
+pub use self::offers::{Offer, OfferSet, Offers};
 pub use self::pool::{Pool, PoolMember};
 pub use self::ports::PortPool;
-pub use self::shelf::{Offer, OfferSet};
 pub use self::small_set::SmallSet;
 pub use self::table::Table;
 pub use self::timers::{Due, Timers};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit_entry;
-use crate::model::{FleetKey, Labels, PoolName, Revision, SessionKey, Text};
-use crate::state::{Direction, Indexes, Offer, OfferSet};
+use crate::model::{FleetKey, PoolName, Revision, SessionKey, Text};
+use crate::state::{Indexes, Offers};
 
 /// A fleet, after its priority and its name.
 pub type PoolMember = (i32, String, FleetKey);
@@ -17,8 +17,7 @@ pub struct Pool {
     pub registrations: u32,
     /// Sessions that nothing has room for, by their namespace. No queue is empty.
     pub queues: BTreeMap<Option<Text>, BTreeSet<SessionKey>>,
-    registered: OfferSet,
-    registered_by_label: BTreeMap<String, BTreeMap<String, OfferSet>>,
+    pub registered: Offers,
 }
 
 impl Pool {
@@ -28,23 +27,6 @@ impl Pool {
 
     pub fn has_source(&self) -> bool {
         !self.fleets.is_empty() || self.registrations > 0
-    }
-
-    /// The smallest shelf that holds every registered server with these labels.
-    pub fn registered_with(&self, labels: &Labels) -> Option<&OfferSet> {
-        labels.iter().try_fold(&self.registered, |smallest, (key, value)| {
-            let shelf = self.registered_by_label.get(key)?.get(value)?;
-            Some(if shelf.len() < smallest.len() { shelf } else { smallest })
-        })
-    }
-
-    pub(super) fn shelve(&mut self, direction: Direction, offer: Offer, labels: &Labels) {
-        self.registered.update(direction, offer);
-        for (key, value) in labels {
-            edit_entry(&mut self.registered_by_label, key.clone(), |values| {
-                edit_entry(values, value.clone(), |shelf| shelf.update(direction, offer));
-            });
-        }
     }
 }
 

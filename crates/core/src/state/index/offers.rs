@@ -1,0 +1,89 @@
+//! Servers that can take a session, in the order in which they should.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+
+use super::edit_entry;
+use crate::model::{HostKey, Labels, ServerKey};
+use crate::state::{Direction, IndexEntry};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Offer {
+    /// Lower is tried first.
+    pub rank: (u32, u32),
+    /// Roomiest first, so that one look tells whether a group fits anywhere in a rank. Zero for a
+    /// server that only its own counters and labels can vouch for.
+    pub free_seats: Reverse<u32>,
+    pub server: ServerKey,
+}
+
+/// The offers of a pool's registered servers, or of one revision of a fleet.
+#[derive(Debug, Default, PartialEq)]
+pub struct Offers {
+    /// Those with a free seat.
+    pub all: OfferSet,
+    by_label: BTreeMap<String, BTreeMap<String, OfferSet>>,
+    /// By whether they are allocated already, and then by host.
+    by_host: BTreeMap<(bool, Option<HostKey>), OfferSet>,
+}
+
+impl Offers {
+    /// `labels` are the server's own, which the others here may not share.
+    pub(super) fn update(&mut self, direction: Direction, entry: &IndexEntry, labels: &Labels) {
+        let Some(offer) = entry.offer else { return };
+        let file = |set: &mut OfferSet| direction.set(&mut set.0, offer);
+        if offer.free_seats.0 > 0 {
+            file(&mut self.all);
+        }
+        for (key, value) in labels {
+            edit_entry(&mut self.by_label, key.clone(), |values| {
+                edit_entry(values, value.clone(), file)
+            });
+        }
+        if let Some(allocated) = entry.selectable_as_allocated {
+            edit_entry(&mut self.by_host, (allocated, entry.host), file);
+        }
+    }
+
+    /// The smallest set that holds every offer with these labels.
+    pub fn with_labels(&self, labels: &Labels) -> Option<&OfferSet> {
+        labels.iter().try_fold(&self.all, |smallest, (key, value)| {
+            let set = self.by_label.get(key)?.get(value)?;
+            Some(if set.len() < smallest.len() { set } else { smallest })
+        })
+    }
+
+    pub fn by_host(&self, allocated: bool) -> impl Iterator<Item = (Option<HostKey>, &OfferSet)> {
+        let hosts = self.by_host.range((allocated, None)..=(allocated, Some(HostKey(u64::MAX))));
+        hosts.map(|((_, host), offers)| (*host, offers))
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct OfferSet(BTreeSet<Offer>);
+
+impl OfferSet {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The offers with at least `seats` free, best first, from this rank on. Ranks without room cost
+    /// one step each.
+    pub fn fitting(&self, seats: u32, from: (u32, u32)) -> impl Iterator<Item = Offer> {
+        let first = Offer { rank: from, free_seats: Reverse(u32::MAX), server: ServerKey(0) };
+        let mut after = Bound::Included(first);
+        std::iter::from_fn(move || {
+            loop {
+                let offer = *self.0.range((after, Bound::Unbounded)).next()?;
+                if offer.free_seats.0 >= seats {
+                    after = Bound::Excluded(offer);
+                    return Some(offer);
+                }
+                let end_of_rank =
+                    Offer { free_seats: Reverse(0), server: ServerKey(u64::MAX), ..offer };
+                after = Bound::Excluded(end_of_rank);
+            }
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! Keeps the indexes true to the servers' records.
+
+use std::sync::Arc;
+
+use super::Direction::{Add, Remove};
+use super::edit_entry;
+use crate::model::{
+    Labels, Launched, Origin, PoolName, Record, RecordKey, RegistrationDetails, Server, ServerKey,
+};
+use crate::state::{Direction, IndexEntry, State, Usage};
+
+impl RegistrationDetails {
+    fn pool(&self) -> PoolName {
+        (self.land_type.clone(), self.region.clone())
+    }
+}
+
+impl State {
+    pub(super) fn set_server(
+        &mut self,
+        key: ServerKey,
+        new: Option<Arc<Server>>,
+    ) -> Option<Record> {
+        let old = match &new {
+            Some(server) => self.servers.insert(key, server.clone()),
+            None => self.servers.remove(&key),
+        };
+        let listed_alike = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| {
+            old.registration().map(|it| &it.details) == new.registration().map(|it| &it.details)
+        });
+        if !listed_alike {
+            if let Some(old) = &old {
+                self.change_entry(old, IndexEntry::default());
+                self.enlist_server(Remove, old);
+                self.index.entries.remove(&key);
+            }
+            new.iter().for_each(|new| self.enlist_server(Add, new));
+        }
+        self.refresh_server(key);
+        old.map(Record::Server)
+    }
+
+    /// Indexes what stays the same for as long as the server, or its registration's details, does.
+    fn enlist_server(&mut self, direction: Direction, server: &Server) {
+        let index = &mut self.index;
+        direction.set(&mut index.server_order, server.key);
+        let namesakes = index.server_ids.or_default(server.id.clone());
+        namesakes.update(direction, server.key);
+        if namesakes.is_empty() {
+            index.server_ids.remove(&server.id);
+        }
+        match &server.origin {
+            Origin::Launched(launched) => {
+                let usage = index.sites.entry(launched.site).or_default();
+                direction.set(&mut usage.servers, server.key);
+                launched.ports.iter().for_each(|port| usage.ports.hold(direction, *port));
+                let fleet = index.fleets.entry(launched.fleet).or_default();
+                fleet.enlist(direction, server.key, launched.revision);
+                self.agenda.capacity_changed(launched.site);
+                if self
+                    .fleets
+                    .get(&launched.fleet)
+                    .is_some_and(|it| it.revision != launched.revision)
+                {
+                    self.refresh_pools(launched.fleet);
+                }
+            }
+            Origin::Registered(registration) => {
+                direction.count(&mut index.registrations, 1);
+                let pool = registration.details.pool();
+                index.edit_pool(pool, |pool| direction.count(&mut pool.registrations, 1));
+            }
+        }
+    }
+
+    pub(super) fn refresh_server(&mut self, key: ServerKey) {
+        if let Some(server) = self.servers.get(&key).cloned() {
+            self.change_entry(&server, self.index_entry(&server));
+        }
+    }
+
+    fn change_entry(&mut self, server: &Server, new: IndexEntry) {
+        let old = self.index.entries.insert(server.key, new).unwrap_or_default();
+        self.index.timers.replace(RecordKey::Server(server.key), old.due, new.due);
+        let is_changed = IndexEntry { due: new.due, ..old } != new;
+        for (direction, entry) in [(Remove, &old), (Add, &new)].into_iter().filter(|_| is_changed) {
+            match &server.origin {
+                Origin::Registered(it) => self.file_registered(direction, &it.details, entry),
+                Origin::Launched(it) => self.file_launched(direction, server.key, it, entry),
+            }
+        }
+        if server.launched().is_some() {
+            self.woken.insert(server.key);
+        }
+    }
+
+    fn file_registered(
+        &mut self,
+        direction: Direction,
+        details: &RegistrationDetails,
+        entry: &IndexEntry,
+    ) {
+        let Some(state) = entry.registered else { return };
+        edit_entry(&mut self.index.registered, state, |it| direction.count(it, 1));
+        if entry.offer.is_some() {
+            self.index.edit_pool(details.pool(), |pool| {
+                pool.registered.update(direction, entry, &details.labels);
+                if !pool.queues.is_empty() || !pool.fleets.is_empty() {
+                    self.agenda.route(details.pool());
+                }
+            });
+        }
+    }
+
+    fn file_launched(
+        &mut self,
+        direction: Direction,
+        key: ServerKey,
+        launched: &Launched,
+        entry: &IndexEntry,
+    ) {
+        let Some(classification) = entry.classification else { return };
+        let fleet = self.index.fleets.entry(launched.fleet).or_default();
+        fleet.sort(direction, key, classification);
+        if entry.offer.is_some() {
+            edit_entry(&mut fleet.offers, launched.revision, |it| {
+                it.update(direction, entry, &Labels::new())
+            });
+        }
+        if let Some(host) = entry.host {
+            edit_entry(&mut self.index.hosts, host, |usage| {
+                direction.count(&mut usage.servers, 1);
+                direction.count(&mut usage.allocated, entry.has_session.into());
+            });
+        }
+        if classification.usage == Usage::Starting {
+            direction.count(&mut self.index.sites.entry(launched.site).or_default().starting, 1);
+            self.agenda.capacity_changed(launched.site);
+        }
+        self.agenda.look_at(launched.fleet);
+    }
+}
