@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use matchyard_core::model::{Refusal, SiteKey, Text};
 use matchyard_store::{Peers, StoreError};
+use matchyard_view::{LogKeeper, log_keeper};
 use tokio::time::sleep;
 
 use crate::backend::LogChunk;
-use crate::{Control, Error, Reader};
+use crate::{Control, Error};
 
 const ANSWER_PATIENCE: Duration = Duration::from_secs(10);
 const ANSWER_BYTES: usize = 1024 * 1024;
@@ -17,44 +18,28 @@ const LOOK_OTHERWISE: Duration = Duration::from_secs(1);
 /// In place of an offset, before a message.
 const FAILED: u64 = u64::MAX;
 
-impl Reader<'_> {
-    /// The machine or cluster to ask for this server's output, unless this node has it.
-    fn keeper_of(&mut self, id: &str, own: SiteKey) -> Result<Option<SiteKey>, Error> {
-        let server = match self.state.servers_named(id).next() {
-            Some(live) => live.clone(),
-            None => self.store.gone_server(id)?.ok_or_else(|| Refusal::no_server(id))?.into(),
-        };
-        let registered = || {
-            Refusal::NotFound(format!(
-                "server {id:?} registered itself, so its logs are not kept here"
-            ))
-        };
-        let launched = server.launched().ok_or_else(registered)?;
-        if launched.ports.is_empty() {
-            return Err(Refusal::NotFound(format!(
-                "server {id:?} is hosted, so its provider has its logs"
-            ))
-            .into());
-        }
-        let node = launched.site;
-        match (self.state.lease_on(node), self.state.explain_silence(node)) {
-            (Some(lease), _) if lease.holder != own => Ok(Some(node)),
-            (None, Some((_, silence))) => {
-                Err(Error::Unavailable(format!("{silence}, so the server's logs are out of reach")))
-            }
-            _ => Ok(None),
-        }
-    }
-}
-
 impl Control {
     /// Output from `offset` on, or from the oldest that is kept. It may be only a part, and is empty
     /// if there is no more yet.
     pub async fn logs(&self, server: &Text, offset: u64) -> Result<LogChunk, Error> {
         let (id, own) = (server.clone(), self.node());
-        match self.read(move |reader| reader.keeper_of(&id, own)).await? {
-            None => self.own_logs(server, offset).await,
-            Some(keeper) => self.ask_for_logs(keeper, format!("{offset} {server}")).await,
+        let keeper = self.read(move |reader| {
+            let server = match reader.state.servers_named(&id).next() {
+                Some(live) => live.clone(),
+                None => {
+                    reader.store.gone_server(&id)?.ok_or_else(|| Refusal::no_server(&id))?.into()
+                }
+            };
+            Ok(log_keeper(reader.state, &server, own)?)
+        });
+        match keeper.await? {
+            LogKeeper::ThisNode => self.own_logs(server, offset).await,
+            LogKeeper::DriverOf(site) => {
+                self.ask_for_logs(site, format!("{offset} {server}")).await
+            }
+            LogKeeper::OutOfReach(why) => {
+                Err(Error::Unavailable(format!("{why}, so the server's logs are out of reach")))
+            }
         }
     }
 
@@ -84,13 +69,13 @@ impl Control {
         Err(Error::Unavailable("the node that has the server's logs did not answer".into()))
     }
 
-    pub(crate) async fn answer_for_logs(self, node: SiteKey) -> Infallible {
+    pub(crate) async fn answer_for_logs(self, site: SiteKey) -> Infallible {
         let mut pause = LOOK_OTHERWISE;
         loop {
             sleep(pause).await;
             pause = pause.mul_f64(1.2).min(LOOK_OTHERWISE);
             for (number, question) in
-                self.with_peers(move |it| it.questions(node)).await.unwrap_or_default()
+                self.with_peers(move |it| it.questions(site)).await.unwrap_or_default()
             {
                 let answer = match self.read_for_another(&question).await {
                     Ok(chunk) => [&chunk.next_offset.to_be_bytes()[..], &chunk.bytes].concat(),

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use kube::ResourceExt;
 use matchyard_control::backend::{Backend, Location};
 use matchyard_control::{Error, HeldSite, poll_once};
-use matchyard_core::command::{DeleteManaged, DrainServer, Recover, ReservePorts};
+use matchyard_core::command::{DrainServer, Recover, ReservePorts, RetainManaged};
 use matchyard_core::model::{Draining, Refusal};
 
 use crate::api::Key;
@@ -24,11 +24,8 @@ impl ClusterDriver {
     /// The core holds the cluster's fleets still until the last step, so none acts on a part of this.
     pub async fn adopt(&self, site: &HeldSite) -> Result<(), Error> {
         let deployments = self.cluster.deployments.all();
-        for uid in self.control.read(|reader| Ok(reader.state.managed_uids())).await? {
-            if deployments.iter().all(|deployment| deployment.id() != uid) {
-                self.control.execute(DeleteManaged { uid, force: false }).await?;
-            }
-        }
+        let uids = deployments.iter().map(|deployment| deployment.id().into()).collect();
+        self.control.execute(RetainManaged { cluster: self.site, uids }).await?;
         for deployment in &deployments {
             self.apply(deployment).await?;
         }
@@ -82,17 +79,16 @@ impl ClusterDriver {
                 mirror::sessions(&cluster.group, server),
                 server.status.clone().unwrap_or_default(),
             );
-            let was_ready =
-                matches!(&*status.phase, "Running" | "Unreachable") || !sessions.claims.is_empty();
-            let host = status.address.filter(|_| was_ready);
+            let (has_answered, address) = (status.has_answered(), status.address);
             let mut poll = None;
-            if host.is_some()
+            if has_answered
                 && !launch.revision.probe.is_sdk()
                 && let Ok(Location { probe_at: Some(address), .. }) = cluster.locate(&launch).await
             {
                 poll = Some(poll_once(&launch.revision.probe, address).await);
             }
-            let recover = Recover { cluster: self.site, launch, sessions, host, poll };
+            let recover =
+                Recover { cluster: self.site, launch, sessions, address, has_answered, poll };
             self.control.execute(recover).await?;
         }
         Ok(is_gone && !is_live)

@@ -23,6 +23,7 @@ use crate::resources::{Controlled, Deployment, GameServer};
 const CACHE_PATIENCE: Duration = Duration::from_secs(10);
 /// A pod that is not running is waited for, so that thousands of them cost nothing meanwhile.
 const LOCATE_PATIENCE: Duration = Duration::from_secs(2);
+const STUCK_REPEATED_AFTER: Duration = Duration::from_secs(1);
 /// A server that has ended is still offered meanwhile.
 const OWNER_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -56,6 +57,7 @@ impl Cluster {
     fn presence(&self, server_id: &str) -> Presence {
         match self.owned(server_id).map(|server| self.pod_state(&server)) {
             Some(PodState::Ended(exit)) => Presence::Ending(exit),
+            Some(PodState::Stuck(cause)) => Presence::Stuck(cause),
             Some(_) => Presence::Running,
             None if self.key_of(server_id).is_none() => Presence::Gone(None),
             None => Presence::Ending(Exit {
@@ -204,6 +206,14 @@ impl Backend for Cluster {
         let presence = self
             .until(&key, || Some(self.presence(server_id)).filter(|it| *it != Presence::Running))
             .await;
+        if matches!(presence, Presence::Stuck(_)) {
+            sleep(STUCK_REPEATED_AFTER).await;
+            return Ok(if self.presence(server_id) == presence {
+                presence
+            } else {
+                Presence::Running
+            });
+        }
         // Watches keep no order among them. If the core heard of this end before it heard of its
         // cause, it would launch a replacement. Once it has, it orders a stop, which ends this wait.
         if timeout(OWNER_PATIENCE, self.goes_with_its_fleet(launch)).await == Ok(true) {

@@ -4,6 +4,7 @@ use matchyard_core::capacity::{desired_servers, is_satisfied};
 use matchyard_core::model::{
     Condition, ConditionKind, Fleet, FleetKey, FleetSpec, Page, Rfc3339, Role,
 };
+use matchyard_core::rollout::{Progress, is_available, progress};
 use matchyard_core::state::{CohortIndex, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,19 +75,27 @@ pub fn fleet_view(state: &State, name: &str) -> Option<FleetView> {
     state.fleet_named(name).map(|fleet| view_fleet(state, fleet))
 }
 
-/// A GSDeployment's fleet, deleted or not, and the ports that its servers hold.
-pub fn managed_view(state: &State, uid: &str) -> Option<(FleetView, Vec<u16>)> {
+/// A GSDeployment's fleet, deleted or not.
+pub struct ManagedView {
+    pub fleet: FleetView,
+    /// Those that its servers hold.
+    pub ports: Vec<u16>,
+    pub progress: Progress,
+    pub is_available: bool,
+}
+
+pub fn managed_view(state: &State, uid: &str) -> Option<ManagedView> {
     let fleet = state.managed_fleets(uid).next()?;
     let servers = state.index.fleet(fleet.key).servers.iter();
     let mut ports: Vec<_> = servers.flat_map(|key| &state.launched(*key).ports).copied().collect();
     ports.sort_unstable();
-    Some((view_fleet(state, fleet), ports))
+    let (progress, is_available) = (progress(state, fleet), is_available(state, fleet));
+    Some(ManagedView { fleet: view_fleet(state, fleet), ports, progress, is_available })
 }
 
 fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
     let (current, index) = (&fleet.current, state.index.fleet(fleet.key));
     let cohorts = [&index.current, &index.outdated, &index.drained];
-    let ready = |cohort: &CohortIndex| cohort.empty() + cohort.occupied();
     let queued = state.index.queues_for(current).map(|(_, queue)| queue.len()).sum::<usize>();
     let condition = |it: &Condition| ConditionView {
         kind: it.kind,
@@ -104,14 +113,14 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
         region: current.region.to_string(),
         generation: fleet.generation,
         replicas: index.servers.len() as u32,
-        ready_replicas: cohorts.map(ready).iter().sum(),
+        ready_replicas: index.ready(),
         updated_replicas: index.current.total(),
-        updated_ready_replicas: ready(&index.current),
+        updated_ready_replicas: index.current.ready(),
         desired_replicas: desired_servers(state, fleet.key) as u32,
         starting_replicas: index.current.starting.len() as u32,
         free_replicas: index.current.empty(),
         occupied_replicas: cohorts.map(CohortIndex::occupied).iter().sum(),
-        draining_replicas: index.outdated.total() + index.drained.total(),
+        draining_replicas: index.draining(),
         servers: count_servers(state, fleet),
         waiting_sessions: (index.queue.len() + queued) as u32,
         satisfied: is_satisfied(state, fleet.key),

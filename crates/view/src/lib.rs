@@ -4,6 +4,7 @@
 
 mod event;
 mod fleet;
+mod logs;
 mod node;
 mod orders;
 mod overview;
@@ -14,7 +15,10 @@ mod snapshot;
 mod token;
 
 pub use self::event::EventView;
-pub use self::fleet::{ConditionView, FleetView, fleet_view, list_fleets, managed_view};
+pub use self::fleet::{
+    ConditionView, FleetView, ManagedView, fleet_view, list_fleets, managed_view,
+};
+pub use self::logs::{LogKeeper, log_keeper};
 pub use self::node::{NodeView, list_nodes};
 pub use self::orders::{Orders, orders};
 pub use self::overview::{Overview, ServerCounts, count_servers, overview, server_counts};

@@ -37,6 +37,8 @@ pub enum BackendError {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Presence {
     Running,
+    /// It has not started, for a cause that may need mending, such as a missing image.
+    Stuck(String),
     /// The server's program has ended, but something that it started has not yet.
     Ending(Exit),
     /// Nothing of it runs. There is no exit if it never ran, or left no trace.
@@ -113,7 +115,8 @@ pub trait Backend: Send + Sync + 'static {
     /// Asked of every recorded server before anything else, when a node begins to drive them.
     async fn observe(&self, launch: &Launch) -> Result<Presence, BackendError>;
 
-    /// Waits until the server is no longer [`Presence::Running`].
+    /// Waits until the server is no longer [`Presence::Running`]. One that is stuck is asked about
+    /// again at once, so that answer must take a while.
     async fn ended(&self, launch: &Launch) -> Result<Presence, BackendError>;
 
     /// Asks the server to end, ends it by force after `grace`, and returns once it is gone.

@@ -138,15 +138,16 @@ impl Runner {
             presence
         };
         tokio::select! {
-            presence = self.insist("watch it", &watch) => match presence {
-                Presence::Running => None,
-                Presence::Ending(exit) => Some(Observation::Ending(exit)),
-                Presence::Gone(exit) => Some(Observation::Gone(exit)),
-            },
-            () = self.stopping() => None,
-            never = Prober::new(self).run() => match never {},
-            never = self.deliver_sessions(shown) => match never {},
-        }
+                    presence = self.insist("watch it", &watch) => match presence {
+                        Presence::Running => None,
+        Presence::Stuck(cause) => Some(Observation::Stuck(cause)),
+                        Presence::Ending(exit) => Some(Observation::Ending(exit)),
+                        Presence::Gone(exit) => Some(Observation::Gone(exit)),
+                    },
+                    () = self.stopping() => None,
+                    never = Prober::new(self).run() => match never {},
+                    never = self.deliver_sessions(shown) => match never {},
+                }
     }
 
     async fn deliver_sessions(&self, shown: &Shown) -> Infallible {

@@ -61,6 +61,28 @@ impl Command for DeleteManaged {
     }
 }
 
+/// Deletes each of the cluster's fleets whose resource is not among these.
+pub struct RetainManaged {
+    pub cluster: SiteKey,
+    pub uids: BTreeSet<String>,
+}
+
+impl Command for RetainManaged {
+    type Reply = ();
+
+    fn is_confined_to(&self, site: SiteKey, _: &State) -> bool {
+        self.cluster == site
+    }
+
+    fn run(self, tx: &mut Transaction) {
+        let own = tx.fleets.values().filter(|fleet| fleet.site == self.cluster);
+        let orphans = own.filter(|it| it.current.uid().is_some_and(|uid| !self.uids.contains(uid)));
+        for fleet in Vec::from_iter(orphans.cloned()) {
+            delete_fleet(tx, &fleet, false);
+        }
+    }
+}
+
 /// Keeps fleets off the ports of GameServers that belong to none.
 pub struct ReservePorts {
     pub cluster: SiteKey,
@@ -84,8 +106,10 @@ pub struct Recover {
     pub cluster: SiteKey,
     pub launch: Launch,
     pub sessions: ServerSessions,
-    /// Where it was last known to be ready. `None` if it never was.
-    pub host: Option<String>,
+    /// Of its host, if it has one.
+    pub address: Option<String>,
+    /// Whether it has ever answered a poll.
+    pub has_answered: bool,
     /// One made just now. Without an answer the server is not free, and its fleet starts another.
     pub poll: Option<Poll>,
 }
@@ -98,19 +122,18 @@ impl Command for Recover {
     }
 
     fn run(self, tx: &mut Transaction) {
-        let Recover { cluster, launch, sessions, host, poll } = self;
+        let Recover { cluster, launch, sessions, address, has_answered, poll } = self;
         let is_known = tx.servers_named(&launch.server_id).next().is_some();
         if is_known || !clear_ports(tx, cluster, &launch.ports, Server::was_seen) {
             return;
         }
         let (fleet, revision) = revision_for(tx, cluster, &launch.revision);
-        let was_ready = host.is_some();
-        let phase =
-            if sessions.claims.is_empty() && !was_ready { Phase::Starting } else { Phase::Ready };
+        let was_ready = !sessions.claims.is_empty() || (has_answered && address.is_some());
+        let phase = if was_ready { Phase::Ready } else { Phase::Starting };
         let launched =
             Launched { revision, phase, ..Launched::new(tx.fleet(fleet), None, launch.ports) };
         let key = add_server(tx, launch.server_id, None, Origin::Launched(launched.into()));
-        host.into_iter().for_each(|address| locate_server(tx, key, address));
+        address.into_iter().for_each(|address| locate_server(tx, key, address));
         let message =
             format!("recovered from the cluster, with {} sessions", sessions.claims.len());
         tx.event(Subject::Server(key), EventKind::ServerRecovered, message);

@@ -17,7 +17,7 @@ mod tokens;
 
 pub use self::adoption::{Adopt, TakeIn};
 pub use self::authority::{Authorized, admit};
-pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts};
+pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts, RetainManaged};
 pub use self::fleets::{Apply, ApplyFiles, DeleteFleet, DrainServer};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::hosts::Cordon;

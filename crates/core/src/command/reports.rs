@@ -8,7 +8,7 @@ use crate::model::{
 use crate::state::{State, Transaction};
 use crate::steps::backoff::fail_launch;
 use crate::steps::hosts::locate_server;
-use crate::steps::polls::{note_answer, note_exit, note_failed_stop, note_silence};
+use crate::steps::polls::{note_answer, note_exit, note_failed_stop, note_silence, note_stuck};
 use crate::steps::sdk::hear_sdk;
 use crate::steps::servers::{finish_server, stop_server};
 use crate::steps::sessions::activate_delivered;
@@ -38,6 +38,7 @@ impl Command for Report {
             }
             (Observation::StopFailed(why), Phase::Stopping) => note_failed_stop(tx, key, why),
             (Observation::StopFailed(_), _) | (_, Phase::Stopping | Phase::Gone) => {}
+            (Observation::Stuck(cause), _) => note_stuck(tx, key, cause),
             (Observation::Ending(exit), _) => note_exit(tx, key, Some(&exit)),
             (Observation::Launched, Phase::Launching) => {
                 tx.edit_launched(key, |launched| launched.phase = Phase::Starting);

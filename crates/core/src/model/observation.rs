@@ -12,6 +12,8 @@ pub enum Observation {
         permanent: bool,
     },
     PortTaken(u16),
+    /// Something that may need mending keeps it from starting. Repeated for as long as that lasts.
+    Stuck(String),
     /// Players reach it at this host. Comes before its first answer, where the node has no address.
     Located {
         host: String,

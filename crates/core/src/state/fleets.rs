@@ -34,12 +34,6 @@ impl State {
         self.fleets.values().rev().filter(move |fleet| fleet.current.uid() == Some(of))
     }
 
-    /// The GSDeployments that have a fleet which is not deleted.
-    pub fn managed_uids(&self) -> Vec<String> {
-        let living = self.fleets.values().filter(|fleet| fleet.deleted_at.is_none());
-        living.filter_map(|fleet| fleet.current.uid().map(String::from)).collect()
-    }
-
     /// The pool's fleets that may serve a session of this namespace, in order.
     pub fn fleets_open_to(
         &self,

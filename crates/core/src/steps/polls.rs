@@ -2,7 +2,7 @@
 
 use crate::model::{
     Count, EventKind, Exit, FAILED_POLLS_UNTIL_UNREACHABLE, Origin, Phase, Reason, ReasonCode,
-    ServerKey, Silence,
+    Seconds, ServerKey, Silence,
 };
 use crate::state::{Subject, Transaction};
 use crate::steps::backoff::{fail_launch, note_readiness, pause_after_early_exit};
@@ -11,6 +11,9 @@ use crate::steps::plan::place_waiting;
 use crate::steps::retirement::retire_checked;
 use crate::steps::servers::stop_server;
 use crate::steps::sessions::activate_delivered;
+
+/// A registry's hiccup passes within this. After it the launch has failed, and the fleet backs off.
+const STUCK_PATIENCE: Seconds = Seconds::whole(10);
 
 pub fn note_exit(tx: &mut Transaction, key: ServerKey, exit: Option<&Exit>) {
     let how = exit.map_or("disappeared", |exit| &exit.description);
@@ -39,6 +42,16 @@ pub fn note_own_end(
         }
         Phase::Stopping | Phase::Gone => {}
     }
+}
+
+pub fn note_stuck(tx: &mut Transaction, key: ServerKey, cause: String) {
+    let since = tx.launched(key).stuck_since.unwrap_or(tx.moment());
+    if tx.is_due(since.uptime().after(STUCK_PATIENCE)) {
+        let description = format!("could not start ({cause})");
+        return note_exit(tx, key, Some(&Exit { code: None, description }));
+    }
+    tx.edit_launched(key, |it| it.stuck_since = Some(since));
+    note_silence(tx, key, cause);
 }
 
 pub fn note_failed_stop(tx: &mut Transaction, key: ServerKey, why: String) {

@@ -51,9 +51,9 @@ fn a_resource_that_is_made_again_is_another_fleet_and_avoids_reserved_ports() {
     yard.allocate("a");
     yard.obey();
     yard.run(ApplyManaged { cluster, spec: managed("live", "2", json!({"buffer": 1})) }).unwrap();
-    let ports = |uid| managed_view(&yard.core, uid).unwrap().1;
+    let ports = |uid| managed_view(&yard.core, uid).unwrap().ports;
     assert_eq!((ports("1"), ports("2"), yard.status("a")), (vec![7000], vec![7002], Active));
-    assert_eq!(yard.core.managed_uids(), ["2"]);
+    assert_eq!(yard.core.fleet_named("live/arena").unwrap().current.uid(), Some("2"));
 }
 
 #[test]
@@ -66,4 +66,62 @@ fn a_restart_offers_no_pod_until_the_cluster_is_adopted() {
     yard.join_cluster(yard.node).unwrap();
     yard.run(Adopt { site: cluster, running: Vec::new() });
     assert_eq!(yard.status("a"), Active);
+}
+
+#[test]
+fn a_launch_that_stays_stuck_for_ten_seconds_has_failed() {
+    let (mut yard, cluster) = joined();
+    yard.run(ApplyManaged { cluster, spec: managed("live", "1", json!({"buffer": 2})) }).unwrap();
+    let [hiccup, broken] = yard.launching()[..] else { panic!() };
+    let stuck = || Observation::Stuck("no such image".into());
+    [hiccup, broken].into_iter().for_each(|server| yard.report(server, stuck()));
+    yard.advance(9.9);
+    yard.report(broken, stuck());
+    yard.advance(0.1);
+    assert_eq!(yard.stopping(), []);
+    yard.report(broken, stuck());
+    yard.count(hiccup, 0);
+    let expected = "launch failed: the server could not start (no such image) before it was ready";
+    assert_eq!(
+        (yard.stopping(), yard.messages(EventKind::LaunchFailed)),
+        (vec![broken], vec![expected])
+    );
+}
+
+#[test]
+fn a_fleet_whose_resource_went_while_nobody_watched_is_deleted() {
+    let (mut yard, cluster) = joined();
+    for (namespace, uid) in [("live", "1"), ("test", "2")] {
+        yard.run(ApplyManaged { cluster, spec: managed(namespace, uid, json!({})) }).unwrap();
+    }
+    yard.apply(json!({}));
+    yard.run(RetainManaged { cluster, uids: ["2".into()].into() });
+    assert!(yard.core.index.fleet_names.keys().eq(["arena", "test/arena"]));
+}
+
+#[test]
+fn a_rollout_says_how_far_it_has_got() {
+    use matchyard_core::rollout::Progress::*;
+    let (mut yard, cluster) = joined();
+    let apply = |yard: &mut Harness, map: &str| {
+        let spec = managed("live", "1", json!({"buffer": 1, "env": {"MAP": map}}));
+        yard.run(ApplyManaged { cluster, spec }).unwrap();
+    };
+    let look = |yard: &Harness| {
+        managed_view(&yard.core, "1").map(|it| (it.progress, it.is_available)).unwrap()
+    };
+    apply(&mut yard, "reef");
+    assert_eq!(look(&yard), (Scaling, false));
+    yard.allocate("a");
+    yard.obey();
+    assert_eq!(look(&yard), (Complete, true));
+    apply(&mut yard, "dunes");
+    assert_eq!(look(&yard), (RollingOut, true));
+    yard.report(yard.launching()[0], Observation::Refused { why: "no".into(), permanent: true });
+    assert_eq!(look(&yard), (Failed, true));
+    yard.advance(1.0);
+    yard.obey();
+    assert_eq!(look(&yard), (Draining, true));
+    yard.run(DeleteManaged { uid: "1".into(), force: false });
+    assert_eq!(look(&yard).0, Deleting);
 }

@@ -125,7 +125,7 @@ impl Reconciler {
         if is_deleted && fleet.is_none() {
             return Ok(self.set_finalizer(deployment, false).await?);
         }
-        let is_starting = fleet.as_ref().is_some_and(|(fleet, _)| fleet.starting_replicas > 0);
+        let is_starting = fleet.as_ref().is_some_and(|it| it.fleet.starting_replicas > 0);
         let refusal = self.applied.as_ref().and_then(|(_, refusal)| refusal.clone());
         let delay = is_starting.then(|| self.delay(deployment)).flatten();
         let status = status::next(deployment, Findings { fleet, refusal, delay });

@@ -1,12 +1,13 @@
 //! A GSDeployment's status, from the core's view of its fleet.
 
-use matchyard_view::FleetView;
+use matchyard_core::rollout::Progress;
+use matchyard_view::ManagedView;
 
-use crate::resources::{Condition, Controlled, Deployment, DeploymentStatus};
+use crate::resources::{Condition, Deployment, DeploymentStatus};
 
 pub(super) struct Findings {
-    /// The fleet and its ports. `None` if its spec has never been usable.
-    pub fleet: Option<(FleetView, Vec<u16>)>,
+    /// `None` if its spec has never been usable.
+    pub fleet: Option<ManagedView>,
     /// Why the latest spec was not applied.
     pub refusal: Option<String>,
     /// Why one of its servers is not running yet.
@@ -28,7 +29,7 @@ pub(super) fn next(
         ((false, "InvalidSpec", String::new()), (false, "InvalidSpec", String::new()));
     let mut limits = Vec::new();
 
-    if let Some((fleet, ports)) = &fleet {
+    if let Some(ManagedView { fleet, ports, progress, is_available }) = &fleet {
         status.replicas = fleet.replicas as i32;
         status.ready_replicas = fleet.ready_replicas as i32;
         status.updated_replicas = fleet.updated_replicas as i32;
@@ -43,27 +44,25 @@ pub(super) fn next(
         let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
         let (updated, desired, draining) =
             (fleet.updated_ready_replicas, fleet.desired_replicas, fleet.draining_replicas);
-        let progress =
-            format!("{updated} of {desired} up to date and ready, {draining} draining{cause}");
-        // Not the whole buffer, which every allocation dips into.
-        let is_ready = fleet.ready_replicas >= desired.min(fleet.spec.min_replicas.max(1));
-        ready = (
-            is_ready,
-            if is_ready { "EnoughServers" } else { "TooFewServers" },
-            format!("{} ready{cause}", fleet.ready_replicas),
-        );
-        progressing = match (fleet.satisfied, draining) {
-            _ if deployment.is_being_deleted() => {
-                (true, "Deleting", format!("waiting for the matches on {} servers", fleet.replicas))
-            }
-            (false, _) if fleet.failing => (false, "Failed", progress),
-            (false, 0) => (true, "Scaling", progress),
-            (false, _) => (true, "RollingOut", progress),
-            (true, 0) => (false, "Complete", progress),
-            (true, _) => (false, "Draining", progress),
+        let message = match progress {
+            Progress::Deleting => format!("waiting for the matches on {} servers", fleet.replicas),
+            _ => format!("{updated} of {desired} up to date and ready, {draining} draining{cause}"),
         };
-        // A bad build's old servers still serve, but whoever applied it should hear of it.
-        ready = if progressing.1 == "Failed" { progressing.clone() } else { ready };
+        progressing = match progress {
+            Progress::Deleting => (true, "Deleting", message),
+            Progress::Scaling => (true, "Scaling", message),
+            Progress::RollingOut => (true, "RollingOut", message),
+            Progress::Failed => (false, "Failed", message),
+            Progress::Complete => (false, "Complete", message),
+            Progress::Draining => (false, "Draining", message),
+        };
+        let message = format!("{} ready{cause}", fleet.ready_replicas);
+        ready = match (progress, is_available) {
+            // A bad build's old servers still serve, but whoever applied it should hear of it.
+            (Progress::Failed, _) => progressing.clone(),
+            (_, true) => (true, "EnoughServers", message),
+            (_, false) => (false, "TooFewServers", message),
+        };
     }
     if let Some(refusal) = refusal {
         (ready, progressing) =

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
-use matchyard_core::model::{Exit, Launch, Poll, ServerSessions};
+use matchyard_core::model::{Launch, Poll, ServerSessions};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -22,8 +22,6 @@ use crate::cluster::Cluster;
 use crate::resources::{Controlled, GameServer, Pod};
 use crate::wakeups::lock;
 
-/// A registry's hiccup passes within this. After it the launch has failed, and the fleet backs off.
-const STUCK_PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_POD_RETRY: Duration = Duration::from_secs(30);
 const POLL_WHILE_STARTING: Duration = Duration::from_millis(250);
@@ -42,7 +40,6 @@ struct Reconciler {
     /// When the next pod may be tried, and why the last one could not be made.
     pod_pause: Option<(Instant, Option<String>)>,
     pod_backoff: Backoff,
-    stuck_since: Option<Instant>,
     next_poll: Instant,
     is_protected: bool,
     next_look: Option<Instant>,
@@ -55,7 +52,6 @@ impl Reconciler {
             has_had_pod: false,
             pod_pause: None,
             pod_backoff: Backoff::default(),
-            stuck_since: None,
             next_poll: Instant::now(),
             is_protected: false,
             next_look: None,
@@ -102,7 +98,6 @@ impl Reconciler {
             (PodState::NeedsPod, Ok(launch)) => {
                 self.make_pod(server, launch, &sessions, runs_once).await
             }
-            (PodState::Stuck(cause), _) if runs_once => self.give_up_in_time(cause),
             (PodState::Running, Ok(launch)) if !runs_once => {
                 let address = pod.as_ref().and_then(|pod| cluster.pod_address(pod));
                 self.poll_if_due(server, launch, address).await;
@@ -203,18 +198,6 @@ impl Reconciler {
             }
             _ => Err("another pod has its name".into()),
         }
-    }
-
-    fn give_up_in_time(&mut self, cause: String) -> PodState {
-        let deadline = *self.stuck_since.get_or_insert_with(Instant::now) + STUCK_PATIENCE;
-        if deadline <= Instant::now() {
-            return PodState::Ended(Exit {
-                code: None,
-                description: format!("could not start ({cause})"),
-            });
-        }
-        self.look_again_at(deadline);
-        PodState::Stuck(cause)
     }
 
     /// A fleet's servers are polled by their executors instead, which tell the back end.

@@ -64,7 +64,7 @@ fn take_poll(
     poll_status: &PollStatus,
     runs_once: bool,
 ) -> (&'static str, Option<String>) {
-    let was_ready = matches!(&*status.phase, "Running" | "Unreachable");
+    let was_ready = status.has_answered();
     match &poll_status.last_poll {
         Some(Poll::Answered(count)) => {
             status.players = count.map(|count| count.players.into());

@@ -99,3 +99,9 @@ pub(crate) struct GameServerStatus {
     /// Reachable.
     pub conditions: Vec<Condition>,
 }
+
+impl GameServerStatus {
+    pub fn has_answered(&self) -> bool {
+        matches!(&*self.phase, "Running" | "Unreachable")
+    }
+}

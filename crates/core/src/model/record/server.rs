@@ -137,6 +137,9 @@ pub struct Launched {
     pub vacated: Option<Moment>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub silence: Option<Silence>,
+    /// When it was first reported stuck.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stuck_since: Option<Moment>,
     /// Why the back end could not stop it, when it was last tried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop_error: Option<String>,
@@ -170,6 +173,7 @@ impl Launched {
             zero_since: None,
             vacated: None,
             silence: None,
+            stuck_since: None,
             stop_error: None,
             check: None,
             stood_in: false,

@@ -48,12 +48,25 @@ impl CohortIndex {
         self.owned + self.calm + self.overloaded
     }
 
+    pub fn ready(&self) -> u32 {
+        self.empty() + self.occupied()
+    }
+
     pub fn total(&self) -> u32 {
-        self.starting.len() as u32 + self.empty() + self.occupied() + self.unreachable
+        self.starting.len() as u32 + self.ready() + self.unreachable
     }
 }
 
 impl FleetIndex {
+    /// Ready and reachable, whether free, occupied or draining.
+    pub fn ready(&self) -> u32 {
+        self.current.ready() + self.outdated.ready() + self.drained.ready()
+    }
+
+    pub fn draining(&self) -> u32 {
+        self.outdated.total() + self.drained.total()
+    }
+
     pub fn cohort(&self, cohort: Cohort) -> &CohortIndex {
         match cohort {
             Cohort::Current => &self.current,
