@@ -1,5 +1,6 @@
 //! How the doors and the executors reach the writer.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -33,6 +34,8 @@ pub enum Error {
     StoreLost(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("the node met an internal error in this request; its log has the cause")]
+    Internal,
     #[error("the node is shutting down")]
     Stopped,
 }
@@ -143,7 +146,7 @@ impl Control {
         Ok(self.execute(register).await??)
     }
 
-    /// Runs on the writer's thread, so it must be quick.
+    /// Runs on the writer's thread, so it must be quick. If it panics, it alone fails.
     pub async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&mut Reader<'_>) -> Result<T, Error> + Send + 'static,
@@ -153,7 +156,11 @@ impl Control {
         self.submit(Job::Read(Box::new(move |reader| {
             let _ = sender.send(reader.and_then(|reader| {
                 admit(reader.state, &authority)?;
-                read(reader)
+                // The state is only borrowed, so a panic cannot have left it half changed.
+                catch_unwind(AssertUnwindSafe(|| read(reader))).unwrap_or_else(|_| {
+                    reader.store.roll_back();
+                    Err(Error::Internal)
+                })
             }));
         })))?;
         reply.await.map_err(|_| Error::Stopped)?

@@ -211,6 +211,17 @@ async fn a_doubtful_commit_that_landed_comes_back_and_is_carried_out_once() {
 }
 
 #[tokio::test]
+async fn a_read_that_panics_fails_alone() {
+    let rig = Rig::start().await;
+    let control = &rig.running.control;
+    let faulty = control.read(|reader| Ok(reader.state.site(SiteKey(u64::MAX)).key));
+    let beside_it = control.read(|reader| Ok(reader.state.fleets.len()));
+    assert_eq!(tokio::join!(faulty, beside_it), (Err(Error::Internal), Ok(1)));
+    rig.allocate("afterwards").await.unwrap();
+    assert_eq!(rig.settled("afterwards").await, Ok(SessionStatus::Active));
+}
+
+#[tokio::test]
 async fn back_end_errors_are_retried_for_the_same_server_and_never_read_as_gone() {
     let rig = Rig::start().await;
     let script = |call| (call, BackendError::OutcomeUnknown("injected".into()));

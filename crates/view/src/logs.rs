@@ -21,6 +21,9 @@ pub fn log_keeper(state: &State, server: &Server, own: SiteKey) -> Result<LogKee
     if launched.ports.is_empty() {
         return Err(not_kept("is hosted, so its provider has its logs"));
     }
+    if !state.sites.contains_key(&launched.site) {
+        return Err(not_kept("ran on a node that has been removed, with its logs"));
+    }
     Ok(match (state.lease_on(launched.site), state.explain_silence(launched.site)) {
         (Some(lease), _) if lease.holder != own => LogKeeper::DriverOf(launched.site),
         (None, Some((_, silence))) => LogKeeper::OutOfReach(silence),

@@ -80,9 +80,6 @@ pub fn server_counts(state: &State) -> impl Iterator<Item = (&str, ServerCounts)
 
 pub fn count_servers(state: &State, fleet: &Fleet) -> ServerCounts {
     let index = state.index.fleet(fleet.key);
-    if state.site(fleet.site).silent_since.is_some() {
-        return ServerCounts { unreachable: index.servers.len() as u32, ..ServerCounts::default() };
-    }
     let sum = |count: fn(&CohortIndex) -> u32| {
         [&index.current, &index.outdated, &index.drained].map(count).iter().sum()
     };

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use matchyard_core::model::{
-    Address, Labels, Origin, Page, Paging, Port, Rfc3339, Server, ServerKey, Text, sdk,
+    Address, Labels, Page, Paging, Port, Rfc3339, Server, ServerKey, Text, sdk,
 };
 use matchyard_core::state::{RegistrationState, State, Usage};
 use schemars::JsonSchema;
@@ -180,18 +180,12 @@ fn view_server(state: &State, server: &Server) -> ServerView {
 }
 
 fn server_state(state: &State, server: &Server) -> ServerState {
-    match &server.origin {
-        Origin::Registered(registration) => {
-            return match state.registered_state(server, registration) {
-                RegistrationState::Empty => ServerState::Empty,
-                RegistrationState::Occupied => ServerState::Occupied,
-                RegistrationState::Expired => ServerState::Expired,
-            };
-        }
-        Origin::Launched(it) if state.site(it.site).silent_since.is_some() => {
-            return ServerState::Unreachable;
-        }
-        Origin::Launched(_) => {}
+    if let Some(registration) = server.registration() {
+        return match state.registered_state(server, registration) {
+            RegistrationState::Empty => ServerState::Empty,
+            RegistrationState::Occupied => ServerState::Occupied,
+            RegistrationState::Expired => ServerState::Expired,
+        };
     }
     match state.classification(server.key).usage {
         Usage::Starting => ServerState::Starting,

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use matchyard_control::{FleetSample, Sample};
-use matchyard_core::command::{Apply, DeleteFleet, DrainServer, Preview};
+use matchyard_core::command::{Apply, DeleteFleet, DeleteNode, DrainServer, Preview};
 use matchyard_core::model::{Applied, Page, Refusal, Role};
 use matchyard_view::{
     FleetView, NodeView, Overview, ServerFilter, ServerView, SessionFilter, SessionView,
@@ -17,7 +17,7 @@ use crate::extract::Body;
 use crate::openapi::{Routes, With};
 use crate::query::{Cursor, Order, Query};
 use crate::wire::Error;
-use crate::wire::admin::{Drain, Fleets};
+use crate::wire::admin::{DeletedNode, Drain, Fleets};
 
 pub(super) type PageReply<T> = Result<Json<Page<T>>, Error>;
 type FleetsBody = Body<Fleets, 4096>;
@@ -66,6 +66,12 @@ pub(super) fn routes() -> Routes {
         .add("POST /v1/servers/drain", "drainServer", "Gives a server no new sessions", drain)
         .add("GET /v1/sessions", "listSessions", "Live sessions, or finished ones", sessions)
         .add("GET /v1/nodes", "listNodes", "Nodes", nodes)
+        .add(
+            "DELETE /v1/nodes",
+            "deleteNode",
+            "Forgets a dead node, and deletes its fleets",
+            delete_node,
+        )
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -216,6 +222,22 @@ async fn delete_fleet(
     Query(Deletion { name, force }): Query<Deletion>,
 ) -> Done {
     Ok(With(service.control.execute(DeleteFleet { name, force }).await??))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NodeDeletion {
+    name: String,
+    /// Takes its servers for gone, and so ends their sessions.
+    #[serde(default)]
+    force: bool,
+}
+
+async fn delete_node(
+    service: Allowed<to::Administer>,
+    Query(NodeDeletion { name, force }): Query<NodeDeletion>,
+) -> Result<Json<DeletedNode>, Error> {
+    let deleted_fleets = service.control.execute(DeleteNode { name, force }).await??;
+    Ok(Json(DeletedNode { deleted_fleets }))
 }
 
 async fn drain(

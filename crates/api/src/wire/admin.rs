@@ -19,6 +19,13 @@ pub struct Drain {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeletedNode {
+    /// The names of the fleets that ran on it.
+    pub deleted_fleets: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TokenRequest {
     pub name: Option<String>,
     pub role: Role,

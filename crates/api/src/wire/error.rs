@@ -26,7 +26,7 @@ pub(crate) struct Failure<'a> {
 }
 
 /// Each code, with its HTTP status and whether to retry.
-const CODES: [(&str, StatusCode, bool); 13] = [
+const CODES: [(&str, StatusCode, bool); 14] = [
     ("INVALID_REQUEST", StatusCode::BAD_REQUEST, false),
     ("UNAUTHORIZED", StatusCode::UNAUTHORIZED, false),
     ("FORBIDDEN", StatusCode::FORBIDDEN, false),
@@ -37,6 +37,7 @@ const CODES: [(&str, StatusCode, bool); 13] = [
     ("BODY_TOO_LARGE", StatusCode::PAYLOAD_TOO_LARGE, false),
     ("LIMIT_REACHED", StatusCode::TOO_MANY_REQUESTS, true),
     ("STORE_FAILED", StatusCode::INTERNAL_SERVER_ERROR, true),
+    ("INTERNAL_ERROR", StatusCode::INTERNAL_SERVER_ERROR, false),
     ("UNAVAILABLE", StatusCode::SERVICE_UNAVAILABLE, true),
     ("PROVISIONING_FAILED", StatusCode::SERVICE_UNAVAILABLE, true),
     ("START_FAILED", StatusCode::INTERNAL_SERVER_ERROR, false),
@@ -82,6 +83,7 @@ impl From<ControlError> for Error {
             ControlError::Store(message) | ControlError::StoreLost(message) => {
                 Error::new("STORE_FAILED", message)
             }
+            ControlError::Internal => Error::new("INTERNAL_ERROR", error.to_string()),
             ControlError::Unavailable(_) | ControlError::Stopped => {
                 Error::new("UNAVAILABLE", error.to_string())
             }

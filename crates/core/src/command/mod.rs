@@ -23,7 +23,7 @@ pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::hosts::Cordon;
 pub use self::leases::{Join, Renew, Resign};
 pub use self::matching::AllocateMatching;
-pub use self::nodes::{StartNode, StartRefusal};
+pub use self::nodes::{DeleteNode, StartNode, StartRefusal};
 pub use self::preview::{Preview, preview};
 pub use self::registry::{Deregister, Flush, Register, take_heartbeat};
 pub use self::reports::Report;

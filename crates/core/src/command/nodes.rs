@@ -1,11 +1,16 @@
-//! A node's start.
+//! A node's start, and its removal.
 
 use std::sync::Arc;
 
 use crate::command::Command;
-use crate::model::{Lease, NodeConfig, Site, SiteConfig, SiteKey, SiteKind};
-use crate::state::{State, Transaction};
+use crate::model::text::quote_some;
+use crate::model::{
+    EventKind, Lease, NodeConfig, Reason, ReasonCode, Refusal, Site, SiteConfig, SiteKey, SiteKind,
+};
+use crate::state::{State, Subject, Transaction};
+use crate::steps::fleets::{delete_fleet, forget_what_is_unused};
 use crate::steps::hosts::enrol_host;
+use crate::steps::servers::force_stop;
 use crate::steps::sites::{drop_lease, enrol_site, erase_site, fall_silent, grant_lease};
 
 /// The first command after a load: until it has run, the node still counts as adopted.
@@ -59,8 +64,7 @@ fn check_return(state: &State, known: &Site, config: &NodeConfig) -> Result<(), 
 
 /// A restored store has no leases. And pods bring a new name each time, so old ones must go.
 fn review_other_nodes(tx: &mut Transaction, own: SiteKey) {
-    let unheld =
-        |site: &&Arc<Site>| site.key != own && site.is_machine() && tx.lease_on(site.key).is_none();
+    let unheld = |site: &&Arc<Site>| site.key != own && site.is_machine() && !is_alive(tx, site);
     for site in tx.sites.values().filter(unheld).cloned().collect::<Vec<_>>() {
         let is_unused = site.node.file_hashes.is_empty()
             && tx.index.sites[&site.key].servers.is_empty()
@@ -73,4 +77,63 @@ fn review_other_nodes(tx: &mut Transaction, own: SiteKey) {
             Some(_) => {}
         }
     }
+}
+
+fn is_alive(state: &State, node: &Site) -> bool {
+    state.leases.values().any(|lease| lease.holder == node.key)
+}
+
+/// Forgets a node that will not return, and deletes the fleets that name it.
+pub struct DeleteNode {
+    pub name: String,
+    /// Takes its servers for gone, and so ends their sessions.
+    pub force: bool,
+}
+
+impl Command for DeleteNode {
+    /// The names of those fleets.
+    type Reply = Result<Vec<String>, Refusal>;
+
+    fn run(self, tx: &mut Transaction) -> Self::Reply {
+        let site = check_deletion(tx, &self)?;
+        let fleets = Vec::from_iter(tx.fleets.values().filter(|it| it.site == site).cloned());
+        let named = fleets.iter().filter(|it| it.deleted_at.is_none());
+        let names = named.map(|it| it.name().to_owned()).collect();
+        fleets.iter().for_each(|fleet| delete_fleet(tx, fleet, false));
+        for server in tx.servers_on(site) {
+            force_stop(
+                tx,
+                server,
+                Reason::new(ReasonCode::Forced, "its node was deleted by force"),
+            );
+        }
+        for fleet in fleets {
+            // One that had been moved here may still have matches where it was.
+            match tx.index.fleet(fleet.key).servers.first().map(|it| tx.launched(*it).site) {
+                Some(elsewhere) => tx.edit_fleet(fleet.key, |fleet| fleet.site = elsewhere),
+                None => forget_what_is_unused(tx, fleet.key),
+            }
+        }
+        let message = format!("{} was deleted", tx.site(site).title());
+        tx.event(Subject::Installation, EventKind::NodeDeleted, message);
+        erase_site(tx, site);
+        Ok(names)
+    }
+}
+
+fn check_deletion(state: &State, deletion: &DeleteNode) -> Result<SiteKey, Refusal> {
+    let name = &deletion.name;
+    let node = state.node_named(name).ok_or_else(|| {
+        let known = quote_some(state.node_names());
+        Refusal::NotFound(format!("there is no node {name:?}; known nodes: {known}"))
+    })?;
+    let problem = match state.index.sites[&node.key].servers.len() {
+        _ if is_alive(state, node) => "is alive; stop it first".into(),
+        servers @ 1.. if !deletion.force => format!(
+            "still has {servers} of its servers, on which matches may be going on; \
+             if they are gone for good, delete it by force"
+        ),
+        _ => return Ok(node.key),
+    };
+    Err(Refusal::Conflict(format!("node {name:?} {problem}")))
 }

@@ -40,7 +40,7 @@ pub fn retirement_after_check(state: &State, server: ServerKey) -> Option<Retire
         return None;
     };
     let Allowance { servers, cause } = allowance(state, fleet, cohort);
-    let may_go = servers > 0 && has_waited(state, fleet, since, cause) && state.is_adopted(fleet);
+    let may_go = servers > 0 && has_waited(state, fleet, since, cause) && state.is_planned(fleet);
     may_go.then(|| stop_empty(state, server, cause))
 }
 

@@ -23,9 +23,16 @@ impl State {
         fleet.policy.maximum(&fleet.current, self.can(&fleet.current))
     }
 
-    /// Whether its servers may be offered and planned.
+    /// Whether its servers may be offered, and more launched.
     pub fn is_adopted(&self, fleet: FleetKey) -> bool {
         self.is_site_adopted(self.fleet(fleet).site)
+    }
+
+    /// Whether its servers may be stopped. A deleted fleet waits for no silent site: it may have
+    /// servers elsewhere.
+    pub fn is_planned(&self, key: FleetKey) -> bool {
+        let fleet = self.fleet(key);
+        self.is_adopted(key) || (fleet.deleted_at.is_some() && self.is_silent(fleet.site))
     }
 
     /// The fleets of one GSDeployment, newest first. There is a second only if servers were

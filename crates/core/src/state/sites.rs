@@ -56,6 +56,10 @@ impl State {
         self.lease_on(site).is_some_and(|lease| lease.adopted)
     }
 
+    pub fn is_silent(&self, site: SiteKey) -> bool {
+        self.sites.get(&site).is_some_and(|site| site.silent_since.is_some())
+    }
+
     /// The sites whose servers are not this node's to clean up after.
     pub fn sites_not_driven_by(&self, holder: SiteKey) -> Vec<SiteKey> {
         let is_foreign = |site: &&Arc<Site>| match self.lease_on(site.key) {

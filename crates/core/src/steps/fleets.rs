@@ -91,12 +91,22 @@ fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, new: Definitio
     if number != old.revision {
         add_past_revision(tx, old.key, old.revision, old.current.clone());
     }
+    let may_be_mended = number != old.revision || judges_launches_otherwise(old, &new);
     tx.edit_fleet(old.key, |fleet| {
-        (fleet.backoff, fleet.early_exits, fleet.made_room) = (None, None, false);
+        if may_be_mended {
+            (fleet.backoff, fleet.early_exits) = (None, None);
+        }
+        fleet.made_room &= !may_be_mended && old.policy.max_replicas == new.policy.max_replicas;
         (fleet.site, fleet.policy, fleet.current) = (site, new.policy.into(), new.revision.into());
         (fleet.generation, fleet.revision) = (generation, number);
         fleet.expected_groups.clear();
     });
+}
+
+/// These leave servers up to date, yet may be why their launches failed.
+fn judges_launches_otherwise(old: &Fleet, new: &Definition) -> bool {
+    let terms = |it: &Policy| (it.provision_timeout_seconds, it.port_range, it.sessions_per_server);
+    old.current.probe != new.revision.probe || terms(&old.policy) != terms(&new.policy)
 }
 
 pub fn add_past_revision(

@@ -67,7 +67,7 @@ fn serve(tx: &mut Transaction, key: FleetKey) {
 }
 
 fn review(tx: &mut Transaction, key: FleetKey) {
-    if tx.is_adopted(key) {
+    if tx.is_planned(key) {
         retire(tx, key);
         update_conditions(tx, key);
         let starved = starved_from(tx, key).filter(|at| *at > tx.now).map(Deadline::Wall);
@@ -76,8 +76,8 @@ fn review(tx: &mut Transaction, key: FleetKey) {
             .flatten()
             .collect();
         tx.agenda().review_at(key, due);
-        forget_what_is_unused(tx, key);
     }
+    forget_what_is_unused(tx, key);
 }
 
 fn update_conditions(tx: &mut Transaction, key: FleetKey) {

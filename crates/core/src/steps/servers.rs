@@ -65,7 +65,7 @@ pub fn force_stop(tx: &mut Transaction, server: ServerKey, reason: Reason) {
     stop_server(tx, server, reason);
     let launched = tx.launched(server);
     let is_stuck = tx.can(tx.revision_of(launched)).is_swept && launched.stop_error.is_some();
-    if is_stuck || tx.site(launched.site).silent_since.is_some() {
+    if is_stuck || tx.is_silent(launched.site) {
         finish_server(tx, server, None);
     }
 }

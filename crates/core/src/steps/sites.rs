@@ -33,7 +33,7 @@ pub fn erase_site(tx: &mut Transaction, site: SiteKey) {
 /// Whatever still acts under an earlier lease is refused from here on.
 pub fn grant_lease(tx: &mut Transaction, site: SiteKey, holder: SiteKey) -> Lease {
     drop_lease(tx, site);
-    if tx.site(site).silent_since.is_some() {
+    if tx.is_silent(site) {
         tx.edit_site(site, |site| site.silent_since = None);
         let (driver, driven) = (tx.site(holder).title(), tx.site(site).title());
         let message = if site == holder {

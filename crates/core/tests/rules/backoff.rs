@@ -52,6 +52,31 @@ fn a_new_definition_is_tried_at_once() {
 }
 
 #[test]
+fn only_a_change_that_could_mend_the_launches_ends_a_back_off() {
+    let changes = [
+        (json!({"buffer": 3}), false),
+        (json!({"minReplicas": 4, "maxReplicas": 9, "priority": 2, "labels": {"a": "b"}}), false),
+        (json!({"stopGraceSeconds": 1}), false),
+        (json!({"provisionTimeoutSeconds": 900}), true),
+        (json!({"probe": {"type": "port"}}), true),
+        (json!({"portRange": {"start": 100, "end": 200}}), true),
+    ];
+    for (change, is_ended) in changes {
+        let mut yard = Harness::new();
+        yard.apply(json!({"minReplicas": 2}));
+        fail_launches(&mut yard, 5);
+        yard.apply(merged(json!({"minReplicas": 2}), change.clone()));
+        let expected = if is_ended { (2, 0, false) } else { (0, 5, true) };
+        let fleet = yard.fleet();
+        assert_eq!(
+            (yard.launching().len(), fleet.launch_failures, fleet.failing),
+            expected,
+            "{change}"
+        );
+    }
+}
+
+#[test]
 fn a_server_that_is_not_ready_in_time_is_a_failed_launch() {
     let mut yard = Harness::new();
     yard.apply(json!({"minReplicas": 1, "provisionTimeoutSeconds": 5}));

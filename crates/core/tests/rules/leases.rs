@@ -48,6 +48,23 @@ fn a_silent_nodes_matches_stand_and_those_who_wait_for_it_go_elsewhere() {
 }
 
 #[test]
+fn a_silent_nodes_servers_count_as_unreachable_even_in_a_fleet_that_has_moved() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "main", "buffer": 2}));
+    yard.obey();
+    yard.outlive_the_others(second);
+    let counts = |it: FleetView| {
+        (it.free_replicas, it.ready_replicas, it.servers.empty, it.servers.unreachable)
+    };
+    assert_eq!(counts(yard.fleet()), (0, 0, 0, 2));
+    yard.apply(json!({"node": "second", "buffer": 0}));
+    assert_eq!(counts(yard.fleet()), (0, 0, 0, 2));
+    yard.apply(json!({"node": "main", "buffer": 2}));
+    yard.start_node(node("main"));
+    assert_eq!(counts(yard.fleet()), (2, 2, 2, 0));
+}
+
+#[test]
 fn force_is_taken_for_a_servers_end_only_once_its_node_is_silent() {
     let (mut yard, second) = two_nodes();
     yard.apply(json!({"node": "main"}));
@@ -62,6 +79,57 @@ fn force_is_taken_for_a_servers_end_only_once_its_node_is_silent() {
     assert_eq!(ids.map(|id| yard.status(id)), [Deallocated, Deallocated, Deallocating]);
     yard.delete("arena", true);
     assert_eq!(yard.status("deallocated"), Deallocated);
+}
+
+#[test]
+fn a_silent_nodes_fleet_is_erased_once_it_is_deleted_and_has_no_servers() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "main", "buffer": 1}));
+    yard.obey();
+    yard.outlive_the_others(second);
+    yard.delete("arena", true);
+    assert!(!yard.store.values().any(|it| matches!(it, Record::Fleet(_))));
+}
+
+fn deletion(name: &str, force: bool) -> DeleteNode {
+    DeleteNode { name: name.into(), force }
+}
+
+#[test]
+fn a_node_is_deleted_only_once_it_is_dead_and_only_by_force_while_it_has_servers() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "main"}));
+    yard.allocate("lost");
+    yard.obey();
+    let refusal = |yard: &mut Harness, deletion: DeleteNode| {
+        yard.run_without_effect(deletion).unwrap_err().to_string()
+    };
+    assert!(
+        refusal(&mut yard, deletion("third", true)).contains(r#"known nodes: "main", "second""#)
+    );
+    assert!(refusal(&mut yard, deletion("main", true)).contains("is alive"));
+    yard.outlive_the_others(second);
+    assert!(refusal(&mut yard, deletion("main", false)).contains("still has 1 of its servers"));
+
+    assert_eq!(yard.run(deletion("main", true)), Ok(vec!["arena".into()]));
+    assert_eq!(yard.status("lost"), Deallocated);
+    assert_eq!(Vec::from_iter(yard.core.node_names()), ["second"]);
+    assert_eq!((yard.core.fleets.len(), yard.core.hosts.len()), (0, 1));
+}
+
+#[test]
+fn deleting_a_node_ends_no_match_that_its_fleet_has_on_another() {
+    let (mut yard, second) = two_nodes();
+    yard.apply(json!({"node": "second"}));
+    yard.allocate("playing");
+    yard.obey();
+    yard.apply(json!({"node": "main"}));
+    yard.outlive_the_others(second);
+    yard.run(deletion("main", true)).unwrap();
+    assert_eq!(yard.status("playing"), Active);
+    yard.deallocate("playing");
+    yard.obey();
+    assert_eq!((yard.core.fleets.len(), yard.core.servers.len()), (0, 0));
 }
 
 #[test]

@@ -149,6 +149,7 @@ fn a_rollout_goes_on_when_a_lower_maximum_takes_the_room_that_it_made() {
     let mut yard = rolling(json!({"minReplicas": 3, "maxReplicas": 3}));
     yard.crash(yard.launching()[0]);
     yard.apply(running("v2", &json!({"minReplicas": 2, "maxReplicas": 2})));
+    yard.advance(0.5);
     yard.obey();
     assert_eq!(yard.programs(), ["v2", "v2"]);
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use matchyard_core::command::Preview;
-use matchyard_core::model::{Applied, Outcome, Seconds, Text};
+use matchyard_core::model::{Applied, Seconds, Text};
 use matchyard_view::FleetView;
 
 use super::connection::{Connection, Outage};
@@ -83,8 +83,7 @@ async fn wait(client: &Client, applied: Vec<Applied>) -> anyhow::Result<()> {
     let use_bars = std::io::stdout().is_terminal() && !bars.is_hidden();
     let watch = |fleet: Applied| {
         let bar = use_bars.then(|| bars.add(ProgressBar::new(1).with_style(style.clone())));
-        let old_failures = (fleet.outcome != Outcome::Unchanged).then_some(0);
-        (fleet.name, Watch { bar, last_shown: String::new(), old_failures })
+        (fleet.name, Watch { bar, last_shown: String::new(), old_failures: None })
     };
     let mut watches: BTreeMap<_, _> = applied.into_iter().map(watch).collect();
 

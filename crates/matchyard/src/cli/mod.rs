@@ -64,7 +64,7 @@ enum Command {
     Logs(servers::Logs),
     /// Give a server no new sessions, and stop it once it is empty
     Drain(servers::Drain),
-    /// Delete a fleet, letting its matches finish
+    /// Delete a fleet, letting its matches finish, or a dead node
     #[command(subcommand)]
     Delete(servers::Delete),
     /// Make, list and revoke tokens

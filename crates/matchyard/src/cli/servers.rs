@@ -61,12 +61,31 @@ pub(super) enum Delete {
         #[command(flatten)]
         connection: Connection,
     },
+    /// Forget a node that will not return, and delete its fleets
+    #[command(alias = "nodes")]
+    Node {
+        /// The node's name
+        name: String,
+        /// Take its servers for gone, and end their sessions
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        connection: Connection,
+    },
 }
 
-pub(super) async fn delete(
-    Delete::Fleet { name, force, connection }: Delete,
-) -> anyhow::Result<()> {
-    connection.client()?.delete_fleet(&name, force).await?;
-    let fate = if force { "its servers are stopping" } else { "its matches will finish" };
-    print_line(format_args!("fleet {name} deleted; {fate}"))
+pub(super) async fn delete(what: Delete) -> anyhow::Result<()> {
+    match what {
+        Delete::Fleet { name, force, connection } => {
+            connection.client()?.delete_fleet(&name, force).await?;
+            let fate = if force { "its servers are stopping" } else { "its matches will finish" };
+            print_line(format_args!("fleet {name} deleted; {fate}"))
+        }
+        Delete::Node { name, force, connection } => {
+            for fleet in connection.client()?.delete_node(&name, force).await?.deleted_fleets {
+                print_line(format_args!("fleet {fleet} deleted"))?;
+            }
+            print_line(format_args!("node {name} deleted"))
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The admin API's calls, for the command line. They are not part of the public Rust API.
 
-use matchyard_api::wire::admin::{Drain, Fleets, NewToken, Revocation, TokenRequest};
+use matchyard_api::wire::admin::{DeletedNode, Drain, Fleets, NewToken, Revocation, TokenRequest};
 use matchyard_core::command::Preview;
 use matchyard_core::model::{Applied, FleetSpec, Page, Role};
 use matchyard_view::TokenView;
@@ -49,6 +49,11 @@ impl Client {
     pub(crate) async fn delete_fleet(&self, name: &str, force: bool) -> Result<(), Error> {
         let request = self.request(Method::DELETE, &["v1", "fleets"]).query(&[("name", name)]);
         self.send(request.query(&[("force", force)])).await.map(drop)
+    }
+
+    pub(crate) async fn delete_node(&self, name: &str, force: bool) -> Result<DeletedNode, Error> {
+        let request = self.request(Method::DELETE, &["v1", "nodes"]).query(&[("name", name)]);
+        self.call(request.query(&[("force", force)])).await
     }
 
     pub(crate) async fn drain(&self, server_id: &str, force: bool) -> Result<(), Error> {

@@ -83,6 +83,33 @@ fn a_silent_nodes_servers_are_not_offered_and_its_matches_stand_until_an_admin_e
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_dead_node_is_deleted_with_its_fleets_and_stops_its_servers_if_it_returns_after_all() {
+    let postgres = Postgres::started();
+    let [a, mut b] = postgres.nodes(["a", "b"]);
+    b.apply(json!({ "buffer": 1 }));
+    let lost = a.active("lost");
+    let game = b.pid_of(&lost, false);
+    a.wait_for_fleet("freeReplicas", 1);
+    assert_contains(a.cli_error(&["delete", "node", "b", "--force"]), "is alive");
+    assert_contains(a.cli_error(&["delete", "node", "c"]), "there is no node \"c\"");
+    b.kill();
+    wait_for_silence(&a, "b");
+    let fleet = &a.list("fleets")[0];
+    assert_eq!((&fleet["freeReplicas"], &fleet["servers"]["unreachable"]), (&json!(0), &json!(2)));
+    assert_contains(a.cli_error(&["delete", "node", "b"]), "still has 2 of its servers");
+
+    assert_eq!(a.cli(&["delete", "node", "b", "--force"]), "fleet game deleted\nnode b deleted\n");
+    assert_eq!(a.options("lost").body["status"], "DEALLOCATED");
+    assert_eq!(["nodes", "fleets", "servers"].map(|it| a.list(it).len()), [1, 0, 0]);
+    assert_contains(a.cli_error(&["logs", text(&lost["serverId"])]), "has been removed");
+
+    b.start();
+    wait_until("what was written off to be stopped", || !is_running(game));
+    assert_eq!(state_of(&a, "b")["ready"], true);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_node_frozen_with_the_lock_is_evicted_and_rejoins_when_it_wakes() {
     let postgres = Postgres::started();
     let (tap, [b]) = (Wiretap::before(&postgres), postgres.nodes(["b"]));

@@ -65,6 +65,7 @@ pub enum EventKind {
     SessionEnded,
     NodeSilent,
     NodeReturned,
+    NodeDeleted,
     TokenCreated,
     TokenRevoked,
 }

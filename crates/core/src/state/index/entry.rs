@@ -46,10 +46,14 @@ pub enum Cohort {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Usage {
     Starting,
-    Empty { since: Uptime, being_checked: bool },
+    Empty {
+        since: Uptime,
+        being_checked: bool,
+    },
     Owned,
     Calm,
     Overloaded,
+    /// It answers no poll, or its site is silent.
     Unreachable,
     Stopping,
 }
@@ -176,6 +180,7 @@ impl State {
 
     fn usage(&self, server: &Server, launched: &Launched) -> Usage {
         match launched.phase {
+            _ if self.is_silent(launched.site) => return Usage::Unreachable,
             Phase::Launching | Phase::Starting => return Usage::Starting,
             Phase::Stopping | Phase::Gone => return Usage::Stopping,
             Phase::Ready if launched.is_unreachable() => return Usage::Unreachable,

@@ -40,11 +40,15 @@ impl State {
     }
 
     fn set_site(&mut self, key: SiteKey, new: Option<Arc<Site>>) -> Option<Record> {
+        let was_silent = self.is_silent(key);
         let old = self.sites.remove(&key);
         if let Some(site) = new {
             self.sites.insert(key, site);
             self.index.sites.entry(key).or_default();
             self.refresh_ports(key);
+            if was_silent != self.is_silent(key) {
+                self.servers_on(key).into_iter().for_each(|server| self.refresh_server(server));
+            }
         } else {
             self.index.sites.remove(&key);
         }
