@@ -17,7 +17,18 @@ pub struct Harness {
     pub events: Vec<Event>,
     /// What executors know: an entry changes only when its server is woken.
     pub orders: BTreeMap<ServerKey, Orders>,
+    /// Every commit, and how many of them this core has taken in.
+    log: Vec<Vec<Change>>,
+    position: usize,
     entropy: u64,
+}
+
+/// What one node has in memory, while another's is in the harness.
+#[derive(Default)]
+pub struct Memory {
+    core: Core,
+    orders: BTreeMap<ServerKey, Orders>,
+    position: usize,
 }
 
 impl Harness {
@@ -26,17 +37,46 @@ impl Harness {
     }
 
     pub fn with(settings: Settings, config: NodeConfig) -> Harness {
-        let mut yard = Harness {
+        let mut yard = Harness::without_nodes(settings);
+        yard.node = yard.start_node(config);
+        yard
+    }
+
+    pub fn without_nodes(settings: Settings) -> Harness {
+        Harness {
             core: Core::new(Settings { backends: BACKENDS, ..settings }),
             now: Timestamp(1_700_000_000_000),
             node: SiteKey(0),
             store: Records::new(),
             events: Vec::new(),
             orders: BTreeMap::new(),
+            log: Vec::new(),
+            position: 0,
             entropy: 0,
-        };
-        yard.node = yard.start_node(config);
-        yard
+        }
+    }
+
+    /// Call it only between batches.
+    pub fn swap(&mut self, memory: &mut Memory) {
+        std::mem::swap(&mut self.core, &mut memory.core);
+        std::mem::swap(&mut self.orders, &mut memory.orders);
+        std::mem::swap(&mut self.position, &mut memory.position);
+    }
+
+    /// Takes in what other cores have committed, one commit at a time.
+    pub fn catch_up(&mut self) {
+        for changes in &self.log[self.position..] {
+            self.core.restore(changes.clone());
+        }
+        self.position = self.log.len();
+        self.wake_executors();
+    }
+
+    /// A new core, with nothing but what is stored.
+    pub fn load(&mut self, settings: Settings) {
+        (self.core, self.position) = (Core::new(settings), self.log.len());
+        self.core.reload(self.stored_live());
+        self.orders.clear();
     }
 
     pub fn start_node(&mut self, config: NodeConfig) -> SiteKey {
@@ -82,9 +122,7 @@ impl Harness {
 
     /// The node is killed and is back after `downtime`, but has adopted nothing yet.
     pub fn restart(&mut self, downtime: Seconds) {
-        self.core = Core::new(self.core.settings);
-        self.core.reload(self.store.values().cloned().collect());
-        self.orders.clear();
+        self.load(self.core.settings);
         self.now = self.now + downtime;
         self.core.record_downtime(downtime);
         self.run(StartNode(config_of(&self.core, self.node))).unwrap();
@@ -133,6 +171,8 @@ impl Harness {
                 None => self.store.remove(key),
             };
         }
+        self.log.push(changes.clone());
+        self.position = self.log.len();
         changes
     }
 

@@ -12,10 +12,10 @@ pub fn check_step(before: &Records, core: &Core) {
             (Some(Record::Session(old)), Some(Record::Session(new))) => {
                 check_session_step(old, new, core);
                 if old.server() != new.server() {
-                    check_seating(new, core);
+                    check_seating(new, before, core);
                 }
             }
-            (None, Some(Record::Session(new))) => check_seating(new, core),
+            (None, Some(Record::Session(new))) => check_seating(new, before, core),
             (Some(Record::Server(old)), Some(Record::Server(new))) => check_stop(old, new, core),
             (None, Some(Record::Server(new))) => check_launch(new, core),
             _ => {}
@@ -108,18 +108,26 @@ fn check_session_step(old: &Session, new: &Session, core: &Core) {
         let stopping = core.launched(key).phase == Phase::Stopping;
         assert!(stopping || server.drain.is_some(), "a used server can be handed out again");
         let expired = new.reason.as_ref().is_some_and(|it| it.code == AssignmentExpired);
-        let never_started = new.reason.as_ref().is_some_and(|it| it.code == LaunchFailed);
+        let never_started =
+            new.reason.as_ref().is_some_and(|it| it.text.contains("cannot start servers"));
         let never_had_it = never_started || new.server_id != old.server_id;
         let may_be_over = expired || never_had_it;
         assert!(new.status != Deallocated || may_be_over, "{new:?} ended while its server runs");
     }
 }
 
-fn check_seating(session: &Session, core: &Core) {
-    let Some(key) = session.server() else { return };
+fn check_seating(session: &Session, before: &Records, core: &Core) {
+    // One that overflows at the very instant of its timeout has failed again already.
+    let Some(key) = session.server().filter(|_| session.status != Failed) else { return };
     let server = core.server(key);
-    let is_its_own_doing = server.sdk().is_some() && session.id.starts_with("agones-");
-    assert!(server.drain.is_none() || is_its_own_doing, "a drained server took a session");
+    let heard = |it: &Server| it.sdk().map(|sdk| sdk.heard);
+    let has_called = matches!(before.get(&RecordKey::Server(key)), Some(Record::Server(old)) if heard(old) != heard(server));
+    let is_by_agones = server.sdk().is_some() && session.id.starts_with("agones-");
+    // A game that allocates itself is believed, whatever state it was in.
+    if has_called && is_by_agones {
+        return;
+    }
+    assert!(server.drain.is_none(), "a drained server took a session");
     let (most_sessions, seats) = match &server.origin {
         Origin::Launched(it) => {
             let (fleet, spec) = (core.fleet(it.fleet), core.revision_of(it));
@@ -139,7 +147,8 @@ fn check_seating(session: &Session, core: &Core) {
             (
                 Some(fleet.policy.sessions_per_server)
                     .filter(|it| *it > 1 || server.sdk().is_none()),
-                spec.max_players.or(it.seats),
+                // There the request's own filters say what room it needs.
+                spec.max_players.or(it.seats).filter(|_| !is_by_agones),
             )
         }
         Origin::Registered(Registration { details, expired, .. }) => {
@@ -177,7 +186,10 @@ fn check_stop(old: &Server, new: &Server, core: &Core) {
         ReasonCode::DeallocateRequested | ReasonCode::ProvisionTimeout => owned,
         code => matches!(
             code,
-            ReasonCode::Forced | ReasonCode::ServerExited | ReasonCode::ServerShutdown
+            ReasonCode::Forced
+                | ReasonCode::ServerExited
+                | ReasonCode::ServerShutdown
+                | ReasonCode::Unhealthy
         ),
     };
     assert!(justified, "{old:?} was stopped: {reason:?}");

@@ -1,6 +1,7 @@
 //! What users ask for. Names, ports and seats are few, so that they are fought over.
 
 use fastrand::Rng;
+use serde_json::Map;
 
 use crate::prelude::*;
 
@@ -37,22 +38,21 @@ pub fn registered_id(rng: &mut Rng) -> &'static str {
     pick(rng, &["r", "s"])
 }
 
-/// A new fleet, or an existing one with a few fields changed. It may be invalid.
-pub fn fleet(rng: &mut Rng, core: &Core) -> FleetSpec {
-    let name = fleet_name(rng);
+/// Every field that a fleet of any back end may differ in.
+fn fresh_fields(rng: &mut Rng, name: &str) -> Map<String, Value> {
     let (start, minimum) = (rng.u16(1..4), rng.u32(..4));
-    let fresh = json!({
+    let with_sdk = json!({"type": "agones", "counters": {"players": {"capacity": 6}}});
+    let Value::Object(fields) = json!({
         "name": name,
         "buildId": build(rng),
         "region": region(rng),
-        "node": mostly(rng, &["main", "main", "second"]),
         "priority": rng.i32(0..2),
         "labels": some_labels(rng),
         "maxPlayers": pick(rng, &[None, Some(4)]),
-        "process": {"command": [pick(rng, &["v1", "v1", "v2", "v2", "v3", "broken"])]},
+        "env": {"BUILD": pick(rng, &["v1", "v1", "v2", "v2", "v3", "broken"])},
         "portRange": {"start": start, "end": start + pick(rng, &[2, 5, 30])},
         "ports": mostly(rng, &[json!([{"name": "game"}]), json!([{"name": "a"}, {"name": "b"}])]),
-        "probe": {"type": mostly(rng, &["http", "port"])},
+        "probe": pick(rng, &[json!({"type": "http"}), json!({"type": "http"}), json!({"type": "port"}), with_sdk]),
         "sessionsPerServer": pick(rng, &[1, 3]),
         "minReplicas": minimum,
         "maxReplicas": pick(rng, &[None, Some(minimum), Some(minimum + 2), Some(6)]),
@@ -66,32 +66,74 @@ pub fn fleet(rng: &mut Rng, core: &Core) -> FleetSpec {
             "maxUnavailable": mostly(rng, &["0", "1", "50%"]),
             "drainTimeoutSeconds": mostly(rng, &[None, Some(25)]),
         },
-    });
+    }) else {
+        unreachable!()
+    };
+    fields
+}
+
+/// These fields, or a few of them in place of those of the fleet of this name. It may be invalid.
+fn new_or_changed(
+    rng: &mut Rng,
+    yard: &Harness,
+    name: &str,
+    mut fields: Map<String, Value>,
+) -> Value {
+    let existing = yard.core.fleet_named(name).filter(|it| yard.core.keeps_warm(it.key));
+    let Some(existing) = existing else { return fields.into() };
+    fields.retain(|field, _| rng.u8(..if field == "env" || field == "node" { 3 } else { 8 }) == 0);
+    merged(json!(existing.spec()), fields.into())
+}
+
+/// On some node's machine, or at the provider.
+pub fn fleet(rng: &mut Rng, yard: &Harness) -> FleetSpec {
+    let name = fleet_name(rng);
+    let mut fields = fresh_fields(rng, name);
     if rng.u8(..if name == "c" { 2 } else { 12 }) == 0 {
-        let Value::Object(mut fields) = fresh else { unreachable!() };
         let kept = [
             "name",
             "buildId",
             "region",
             "priority",
+            "env",
             "provisionTimeoutSeconds",
             "maxSessionSeconds",
             "updateStrategy",
         ];
         fields.retain(|field, _| kept.contains(&field.as_str()));
-        return spec(hosted(pick(rng, &["v1", "v2", "broken"]), fields.into()));
+        return spec(hosted("v1", fields.into()));
     }
-    let existing = fleet_view(core, name).filter(|it| it.spec.edgegap.is_none());
-    let Some(existing) = existing else { return spec(fresh) };
-    let Value::Object(mut changes) = fresh else { unreachable!() };
-    changes.retain(|field, _| rng.u8(..if field == "process" { 2 } else { 8 }) == 0);
-    spec(merged(json!(existing.spec), changes.into()))
+    fields.insert("node".into(), rng.choice(Vec::from_iter(yard.core.node_names())).into());
+    spec(new_or_changed(rng, yard, name, fields))
+}
+
+/// A GSDeployment's, which is now and then made again under its name.
+pub fn resource(rng: &mut Rng, yard: &Harness) -> FleetSpec {
+    let namespace = mostly(rng, &["live", "live", "live", "test"]);
+    let (name, uid) = (format!("{namespace}/arena"), format!("{namespace}-{}", rng.u8(..8) / 7));
+    let fields = fresh_fields(rng, &name);
+    let source = json!({"kubernetes": {"namespace": namespace, "uid": uid, "pod": "{}"}});
+    managed(namespace, &uid, merged(new_or_changed(rng, yard, &name, fields), source))
+}
+
+pub fn selection(rng: &mut Rng) -> AllocateMatching {
+    let mut request = crate::agones::asking(pick(rng, &[&[false][..], &[true, false]]));
+    for selector in &mut request.placement.selectors {
+        selector.scope =
+            pick(rng, &[Scope::Anywhere, Scope::Named("a".into()), Scope::Named("arena".into())]);
+        selector.labels = some_labels(rng);
+    }
+    request.placement.strategy =
+        Strategy::ByHost { is_distributed: rng.bool(), priorities: Vec::new() };
+    request.placement.namespace = mostly(rng, &[None, Some("live".into())]);
+    request
 }
 
 pub fn session(rng: &mut Rng) -> Allocate {
     let id = session_id(rng);
     let request = if rng.u8(..4) == 0 { request_with_metadata(&id) } else { request(&id) };
-    Allocate { build: build(rng).into(), region: region(rng).into(), ..request }
+    let namespace = mostly(rng, &[None, None, Some("live".into())]);
+    Allocate { namespace, build: build(rng).into(), region: region(rng).into(), ..request }
 }
 
 pub fn party(rng: &mut Rng) -> AllocateGroup {

@@ -1,0 +1,124 @@
+//! Once faults end and every player has left, each fleet has just what its rules ask for.
+
+use super::Simulation;
+use super::executors::has_work;
+use super::nodes::Life;
+use crate::prelude::*;
+
+/// Longer than any timeout, back-off or retention in the simulation.
+const A_LONG_TIME: Seconds = Seconds::whole(4000);
+
+impl Simulation {
+    pub fn heal(&mut self) {
+        self.world.heal();
+        // A new start lists each site, and so finds what was written off there.
+        let survivors =
+            Vec::from_iter((0..self.nodes.len()).filter(|it| self.nodes[*it].life != Life::Lost));
+        for node in &survivors {
+            self.nodes[*node].life = Life::Down;
+            self.bring_up(*node);
+        }
+        self.pass_time(span(6.0));
+        for node in &survivors {
+            self.act_as(*node);
+            self.take_turns();
+        }
+        self.follow_everywhere(|_| true);
+        self.clear_up();
+        self.follow_everywhere(|_| true);
+        for _ in 0..200 {
+            let before = self.records_but_leases();
+            if self.yard.orders.values().any(has_work) {
+                self.follow_everywhere(has_work);
+                continue;
+            }
+            self.pass_time(A_LONG_TIME);
+            self.check();
+            if self.records_but_leases() == before {
+                return;
+            }
+        }
+        panic!("it never comes to rest");
+    }
+
+    /// What an admin and a matchmaker would do.
+    fn clear_up(&mut self) {
+        let yard = &mut self.yard;
+        for host in Vec::from_iter(yard.core.hosts.keys().copied()) {
+            yard.run(Cordon { host, cordoned: false });
+        }
+        for node in self.nodes.iter().filter(|it| it.life == Life::Lost) {
+            let name = node.config.name.clone();
+            if self.rng.bool() {
+                _ = yard.run(DeleteNode { name, force: true });
+            } else if let Some(site) = yard.core.node_named(&name).map(|it| it.key) {
+                let fleets = yard.core.fleets.values().filter(|it| it.site == site);
+                for name in Vec::from_iter(fleets.map(|it| it.name().to_owned())) {
+                    _ = yard.run(DeleteFleet { name, force: true });
+                }
+                yard.core.servers_on(site).into_iter().for_each(|server| yard.drain(server, true));
+            }
+        }
+        for key in yard.core.index.server_order.clone() {
+            // Without a count, nothing says that it is empty.
+            if yard.core.find_server(key).is_some_and(|it| it.is_stray()) {
+                yard.drain(key, true);
+            }
+        }
+        for session in
+            list_sessions(&yard.core, Paging::first(usize::MAX), &SessionFilter::default()).items
+        {
+            _ = yard.run(Deallocate { session_id: session.session_id });
+        }
+    }
+
+    fn follow_everywhere(&mut self, chosen: fn(&Orders) -> bool) {
+        for node in self.nodes_that_are_up() {
+            self.act_as(node);
+            for (server, lease) in self.driven(chosen) {
+                let report = self.follow_orders(server);
+                self.send(lease, report);
+            }
+            self.yard.commit();
+            self.check();
+        }
+    }
+
+    fn records_but_leases(&self) -> Vec<Record> {
+        self.yard.stored_live().into_iter().filter(|it| !matches!(it, Record::Lease(_))).collect()
+    }
+
+    pub fn check_convergence(&self) {
+        let core = &self.yard.core;
+        assert_eq!(core.sessions.values().next(), None, "a session leaked");
+        assert!(core.fleets.values().all(|fleet| fleet.deleted_at.is_none()), "a fleet leaked");
+        let running = core.sites.values().map(|it| self.world.running_on(&it.config.name).len());
+        assert_eq!(running.sum::<usize>(), core.servers.len(), "a process or a record leaked");
+        let is_used = |it: &&std::sync::Arc<Host>| {
+            core.site(it.site).is_machine() || core.index.hosts.contains_key(&it.key)
+        };
+        assert_eq!(core.hosts.values().find(|it| !is_used(it)), None, "a host leaked");
+        assert!(
+            core.past_revisions.values().all(|it| core.fleets.contains_key(&it.fleet)),
+            "a revision leaked"
+        );
+
+        for view in list_fleets(core, 0, usize::MAX).items {
+            use ConditionKind::{NodeFull, PortsExhausted};
+            let fleet = core.fleet_named(&view.name).unwrap();
+            let buffer = match fleet.policy.buffer {
+                Amount::Count(count) => count,
+                Amount::Percent(_) => 1,
+            };
+            let wanted = fleet.policy.min_replicas.max(buffer).min(core.maximum(fleet));
+            // Other fleets may hold the room that it needs.
+            if view.conditions.iter().any(|it| matches!(it.kind, NodeFull | PortsExhausted)) {
+                assert!(view.updated_replicas <= wanted, "{view:#?}");
+                assert!(view.draining_replicas == 0 || fleet.made_room, "{view:#?}");
+            } else {
+                assert_eq!((view.replicas, view.free_replicas), (wanted, wanted), "{view:#?}");
+                assert!(view.satisfied, "{view:#?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Matchmakers, admins, registered servers and the cluster's users, at the acting node.
+
+use super::{Simulation, requests};
+use crate::invariants::check_matches_store;
+use crate::prelude::*;
+
+impl Simulation {
+    pub fn act_as_user(&mut self) {
+        let Simulation { rng, yard, .. } = self;
+        match rng.u8(..if yard.core.index.fleet_names.is_empty() { 9 } else { 48 }) {
+            0..=8 => self.act_as_admin(),
+            9 => _ = yard.stage(Deregister { server_id: requests::registered_id(rng).into() }),
+            10..=12 => _ = yard.stage(requests::heartbeat(rng)),
+            13..=18 => _ = yard.stage(requests::party(rng)),
+            19..=23 => _ = yard.stage(requests::selection(rng)),
+            24..=31 => {
+                let live = rng
+                    .choice(&yard.core.index.session_order)
+                    .map(|it| yard.core.session(*it).id.clone());
+                _ = yard.stage(Deallocate {
+                    session_id: live.unwrap_or(requests::session_id(rng).into()),
+                });
+            }
+            _ => _ = yard.stage(requests::session(rng)),
+        }
+    }
+
+    fn act_as_admin(&mut self) {
+        let Simulation { rng, yard, .. } = self;
+        let force = rng.bool();
+        match rng.u8(..20) {
+            0 | 1 => _ = yard.stage(DeleteFleet { name: requests::fleet_name(rng).into(), force }),
+            2..=4 => {
+                if let Some(server) = rng.choice(&yard.core.index.server_order) {
+                    let server_id = yard.core.server(*server).id.to_string();
+                    yard.stage(DrainServer { server_id, force }).unwrap();
+                }
+            }
+            5 => {
+                if let Some(&host) = rng.choice(yard.core.hosts.keys()) {
+                    yard.stage(Cordon { host, cordoned: rng.u8(..3) == 0 });
+                }
+            }
+            6 => {
+                let name = rng.choice(Vec::from_iter(yard.core.node_names())).unwrap().into();
+                _ = yard.stage(DeleteNode { name, force });
+            }
+            7..=11 if self.has_cluster => self.act_as_operator(),
+            _ => {
+                _ = yard.stage(Apply { node: yard.node, fleets: vec![requests::fleet(rng, yard)] })
+            }
+        }
+    }
+
+    /// Passes on a change to a resource, if this node drives the cluster.
+    fn act_as_operator(&mut self) {
+        let Simulation { rng, yard, nodes, acting, .. } = self;
+        let cluster = yard.core.site_named(SiteKind::Cluster, "kubernetes").map(|site| site.key);
+        let Some(lease) = nodes[*acting].leases.iter().find(|it| Some(it.site) == cluster) else {
+            return;
+        };
+        let (authority, spec) = (Authority::Lease(lease.key), requests::resource(rng, yard));
+        if rng.u8(..6) == 0 {
+            let uid = spec.kubernetes.unwrap().uid;
+            _ = yard.stage(Authorized(authority, DeleteManaged { uid, force: rng.bool() }));
+        } else {
+            _ = yard.stage(Authorized(authority, ApplyManaged { cluster: lease.site, spec }));
+        }
+    }
+
+    pub fn preview(&mut self) {
+        let fleets = vec![requests::fleet(&mut self.rng, &self.yard)];
+        _ = self.yard.core.dry_run(Apply { node: self.yard.node, fleets });
+        check_matches_store(&self.yard.core, self.yard.stored_live());
+    }
+}

@@ -1,0 +1,242 @@
+//! What really runs at each site, whatever the records say.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use matchyard_core::model::sdk::{
+    Call, GameServerSnapshot, MetadataEdit, NumberedCall, PLAYERS, SdkReport,
+};
+
+use super::requests::pick;
+use crate::prelude::*;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Stuck,
+    Hung,
+    Serving,
+    Silent,
+    Exited,
+}
+
+struct Process {
+    /// Its name, since a node that was forgotten returns with another key.
+    site: String,
+    launch: Launch,
+    life: Life,
+    players: u32,
+    /// Its record was ended although nothing could confirm that it had.
+    is_written_off: bool,
+    /// Every call that its game has made to the SDK, and what it was last shown.
+    calls: Vec<NumberedCall>,
+    shown: Option<Arc<GameServerSnapshot>>,
+}
+
+#[derive(Default)]
+pub struct World {
+    /// Those that exited stay, so that nothing is started twice.
+    processes: BTreeMap<Text, Process>,
+    is_healed: bool,
+}
+
+impl Process {
+    fn call(&mut self, call: Call) {
+        let turn = self.shown.as_ref().map_or(0, |it| it.state.turn);
+        self.calls.push(NumberedCall { number: self.calls.len() as u64 + 1, turn, call });
+    }
+
+    fn set_players(&mut self, players: u32) {
+        self.players = players;
+        let count = Some(players.into());
+        self.call(Call::Edit(MetadataEdit::Counter {
+            name: PLAYERS.into(),
+            capacity: None,
+            count,
+            difference: 0,
+        }));
+    }
+
+    /// Every call that it does not know to have been heard.
+    fn report(&self, check: Option<u64>) -> Observation {
+        let heard = self.shown.as_ref().map_or(0, |it| it.state.heard);
+        let calls = self.calls[heard as usize..].to_vec();
+        Observation::Sdk {
+            report: SdkReport { remembered: self.shown.clone(), calls, is_answer: true },
+            check,
+        }
+    }
+
+    fn answer_by_sdk(&mut self, orders: &Orders, is_healed: bool) -> Observation {
+        self.shown = orders.snapshot.clone().or(self.shown.take());
+        if self.life == Life::Serving && (is_healed || orders.phase == Phase::Starting) {
+            self.call(Call::Ready);
+        }
+        self.report(orders.check)
+    }
+}
+
+impl World {
+    /// One step of a server's executor.
+    pub fn follow(&mut self, site: &Site, orders: &Orders, rng: &mut Rng) -> Observation {
+        let Some(process) = self.processes.get_mut(&orders.launch.server_id) else {
+            return self.start(site, orders, rng);
+        };
+        let probe = &orders.launch.revision.probe;
+        match orders.phase {
+            Phase::Launching => return Observation::Launched,
+            Phase::Stopping if !self.is_healed && rng.u8(..8) == 0 => {
+                return Observation::StopFailed("no answer".into());
+            }
+            Phase::Stopping => process.life = Life::Exited,
+            _ => {}
+        }
+        let count = Count { players: process.players, seats: Some(5) };
+        let poll = match process.life {
+            Life::Exited if !self.is_healed && rng.u8(..4) == 0 => {
+                return Observation::Ending(exit(1));
+            }
+            Life::Exited => return Observation::Gone(rng.bool().then(|| exit(1))),
+            Life::Stuck => return Observation::Stuck("no such image".into()),
+            _ if orders.address.is_none() => {
+                let rental = (site.config.kind == SiteKind::Provider)
+                    .then(|| ProviderServer { handle: "theirs".into(), ports: Vec::new() });
+                return Observation::Located { host: pick(rng, &["a", "b"]).into(), rental };
+            }
+            Life::Silent if probe.is_sdk() => return Observation::Unknown("no answer".into()),
+            _ if !orders.undelivered.is_empty() => {
+                process.shown = orders.snapshot.clone();
+                return Observation::Delivered(orders.undelivered.clone());
+            }
+            _ if probe.is_sdk() => return process.answer_by_sdk(orders, self.is_healed),
+            Life::Hung | Life::Silent => Poll::Failed("no answer".into()),
+            Life::Serving => Poll::Answered(probe.counts_players().then_some(count)),
+        };
+        Observation::Polled { poll, check: orders.check }
+    }
+
+    fn start(&mut self, site: &Site, orders: &Orders, rng: &mut Rng) -> Observation {
+        let (name, launch) = (site.config.name.clone(), orders.launch.clone());
+        let is_broken = launch.revision.env.get("BUILD").is_some_and(|it| it == "broken");
+        let life = match rng.u8(..if is_broken { 5 } else { 30 }) {
+            _ if orders.phase != Phase::Launching => Life::Exited,
+            _ if self.is_healed => Life::Serving,
+            0 => return Observation::Refused { why: "refused".into(), permanent: rng.bool() },
+            1 | 2 => Life::Exited,
+            3 if site.config.kind == SiteKind::Cluster => Life::Stuck,
+            3 | 4 => Life::Hung,
+            5 if site.is_machine() => return Observation::PortTaken(launch.ports[0]),
+            _ => Life::Serving,
+        };
+        let shares_a_port = |it: &&Process| {
+            it.site == name && it.launch.ports.iter().any(|port| launch.ports.contains(port))
+        };
+        if let Some(rival) = self.running().find(shares_a_port).filter(|_| life != Life::Exited) {
+            assert!(rival.is_written_off, "{launch:?} has a bound port");
+            return Observation::Refused { why: "a port is bound".into(), permanent: false };
+        }
+        let process = Process {
+            site: name,
+            launch,
+            life,
+            players: 0,
+            is_written_off: false,
+            calls: Vec::new(),
+            shown: None,
+        };
+        self.processes.insert(process.launch.server_id.clone(), process);
+        Observation::Launched
+    }
+
+    /// What a node learns of a recorded server as it begins to drive its site.
+    pub fn look_at(&self, orders: &Orders) -> Option<Observation> {
+        let process = self.processes.get(&orders.launch.server_id)?;
+        match (process.life, orders.phase) {
+            (_, Phase::Launching) => None,
+            (Life::Exited, _) => Some(Observation::Gone(Some(exit(3)))),
+            (_, Phase::Ready) if orders.launch.revision.probe.is_sdk() => {
+                Some(process.report(None))
+            }
+            _ => None,
+        }
+    }
+
+    /// Players come or go; the game calls its SDK; or the process falls silent, recovers or dies.
+    pub fn disturb(&mut self, id: &str, rng: &mut Rng) {
+        let running = self.processes.get_mut(id).filter(|it| it.life != Life::Exited);
+        let Some(process) = running else { return };
+        match rng.u8(..if process.launch.revision.probe.is_sdk() { 20 } else { 10 }) {
+            0 => process.life = Life::Exited,
+            1 | 2 => process.life = Life::Silent,
+            3 => process.life = Life::Serving,
+            4..=6 => process.set_players(0),
+            7..=9 => process.set_players(rng.u32(1..=6)),
+            10..=12 => process.call(Call::Ready),
+            13..=15 => process.call(Call::Allocate),
+            16 | 17 => process.call(Call::Reserve(span(pick(rng, &[0.0, 5.0])))),
+            _ => process.call(pick(rng, &[Call::Shutdown, Call::Unhealthy])),
+        }
+    }
+
+    /// Faults end, and every player leaves.
+    pub fn heal(&mut self) {
+        self.is_healed = true;
+        for process in self.processes.values_mut().filter(|it| it.life != Life::Exited) {
+            process.life = Life::Serving;
+            process.set_players(0);
+        }
+    }
+
+    pub fn destroy_site(&mut self, site: &str) {
+        self.processes
+            .values_mut()
+            .filter(|it| it.site == site)
+            .for_each(|it| it.life = Life::Exited);
+    }
+
+    pub fn stop_the_gone(&mut self, site: &str, yard: &Harness) {
+        for process in self.processes.values_mut().filter(|it| it.site == site) {
+            if gone_record(yard, &process.launch.server_id).is_some() {
+                process.life = Life::Exited;
+            }
+        }
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Process> {
+        self.processes.values().filter(|it| it.life != Life::Exited)
+    }
+
+    pub fn running_on(&self, site: &str) -> Vec<Launch> {
+        self.running().filter(|it| it.site == site).map(|it| it.launch.clone()).collect()
+    }
+
+    /// Only an admin's force may end the record of a server that runs.
+    pub fn check_none_is_lost(&mut self, yard: &Harness) {
+        let recorded = self
+            .processes
+            .iter_mut()
+            .filter(|(_, it)| it.life != Life::Exited && !it.is_written_off);
+        for (id, process) in recorded.filter(|(id, _)| yard.core.servers_named(id).next().is_none())
+        {
+            let launched = gone_record(yard, id).expect("a running server has no record");
+            let is_unheard =
+                yard.core.sites.get(&launched.site).is_none_or(|it| it.silent_since.is_some());
+            let was_forced =
+                launched.ending.as_ref().is_some_and(|it| it.code == ReasonCode::Forced);
+            assert!(
+                is_unheard || was_forced || launched.stop_error.is_some(),
+                "{launched:?} still runs"
+            );
+            process.is_written_off = true;
+        }
+    }
+}
+
+fn gone_record<'a>(yard: &'a Harness, id: &str) -> Option<&'a Launched> {
+    yard.store.values().find_map(|record| match record {
+        Record::Server(server) if *server.id == *id => {
+            server.launched().filter(|it| it.gone_at.is_some())
+        }
+        _ => None,
+    })
+}
