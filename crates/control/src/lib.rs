@@ -13,7 +13,6 @@ mod job;
 mod logs;
 mod metrics;
 mod node_config;
-mod portions;
 mod replica;
 mod site;
 mod start;

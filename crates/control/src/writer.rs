@@ -1,4 +1,4 @@
-//! The one loop that writes. A batch is what arrived during the last commit, or a portion of that.
+//! The one loop that writes. A batch is what arrived during the last commit.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -12,7 +12,6 @@ use matchyard_store::{Head, Store};
 use crate::health::Health;
 use crate::job::{Job, Turn, Write, entropy};
 use crate::node_config::{check, explain, name_only_node};
-use crate::portions::Portions;
 use crate::replica::Replica;
 use crate::{Error, Reader};
 
@@ -31,7 +30,6 @@ pub(crate) struct Writer {
     store: Box<dyn Store>,
     runtime: tokio::runtime::Handle,
     is_shared: bool,
-    portions: Portions,
     /// The last time that the store gave, and when.
     clock: (Timestamp, Instant),
     /// Of the last transaction that succeeded.
@@ -49,7 +47,6 @@ impl Writer {
             health: Arc::new(Health::new()),
             store,
             runtime: tokio::runtime::Handle::current(),
-            portions: Portions::default(),
             clock: (Timestamp::default(), Instant::now()),
             last_success: None,
             last_error: None,
@@ -105,10 +102,7 @@ impl Writer {
             if !turn.is_last || turn.callers() > 0 {
                 writer.health.clone().during_turn(|| writer.take_turn(&mut turn, jobs));
             }
-            patience = match turn.writes.is_empty() {
-                true => writer.time_to_next_transaction(),
-                false => Duration::ZERO,
-            };
+            patience = writer.time_to_next_transaction();
             if writer.is_shared && writer.retry_at.is_none() {
                 patience = patience.min(LOOK_EVERY);
             }
@@ -143,23 +137,18 @@ impl Writer {
         }
     }
 
-    /// It leaves in the turn the writes that are for the next batch.
     fn take_turn(&mut self, turn: &mut Turn, jobs: &Receiver<Job>) {
         let is_needed = !turn.writes.is_empty() || self.time_to_next_transaction().is_zero();
         let committed = is_needed.then(|| {
-            let mut later = Vec::new();
             let committed = self.transact(|writer, now| {
                 // Most of a batch arrives while another node has the lock.
                 turn.gather(jobs.try_iter(), &mut writer.replica);
-                if !writer.is_shared && !turn.is_last {
-                    later = turn.writes.split_off(writer.portions.next(turn.writes.len()));
-                }
                 writer.run_all(&mut turn.writes, now)
             });
             self.note_health(&committed);
             // Executors have their new orders before any caller hears of the commit.
             self.replica.give_orders();
-            self.answer(std::mem::replace(&mut turn.writes, later), committed.clone());
+            self.answer(std::mem::take(&mut turn.writes), committed.clone());
             committed
         });
         let current = match committed {
@@ -210,9 +199,7 @@ impl Writer {
         let stored = done.and_then(|value| Ok(self.store.commit(head, &batch).map(|()| value)?));
         let value = stored.inspect_err(|_| self.replica.core.undo())?;
         if !batch.is_empty() {
-            let took = began.elapsed();
-            self.replica.metrics.note_commit(took);
-            self.portions.note_commit(took);
+            self.replica.metrics.note_commit(began.elapsed());
         }
         self.replica.keep(&batch);
         self.last_success = Some(head.now);
@@ -270,34 +257,4 @@ impl Writer {
         }
         self.health.set_store_works(outcome.is_ok());
     }
-}
-
-#[tokio::test]
-async fn all_of_a_crowd_is_answered_though_nothing_more_wakes_the_writer() {
-    use matchyard_core::command::{Authorized, Deallocate};
-    use matchyard_core::model::Refusal;
-
-    let directory = tempfile::tempdir().unwrap();
-    let place =
-        matchyard_store::StoreLocation { directory: directory.path().into(), database: None };
-    let mut writer = Writer::new(Core::new(Default::default()), place.open().unwrap());
-    writer.portions.note_commit(Duration::ZERO);
-
-    let (jobs, queue) = std::sync::mpsc::channel();
-    let submit = |number: u32| {
-        let (id, (caller, reply)) = (number.to_string(), tokio::sync::oneshot::channel());
-        let command =
-            Authorized(Authority::default(), Deallocate { session_id: id.as_str().into() });
-        jobs.send(Job::Write(Box::new(crate::job::Submitted::new(command, caller)))).unwrap();
-        (id, reply)
-    };
-    let crowd: Vec<_> = (0..300).map(submit).collect();
-    let running = std::thread::spawn(move || Writer::run(&Mutex::new(writer), &queue));
-
-    for (id, reply) in crowd {
-        let reply = tokio::time::timeout(Duration::from_secs(60), reply).await;
-        assert_eq!(reply, Ok(Ok(Ok(Err(Refusal::no_session(&id))))));
-    }
-    drop(jobs);
-    running.join().unwrap();
 }
