@@ -14,6 +14,7 @@ mod logs;
 mod metrics;
 mod node_config;
 mod replica;
+pub mod retry;
 mod site;
 mod start;
 #[cfg(test)]

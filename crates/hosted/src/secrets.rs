@@ -26,8 +26,8 @@ impl Variables {
             (None, Some(path)) => {
                 let unreadable =
                     |error| Failure::Invalid(format!("could not read {name}_FILE: {error}"));
-                let text = tokio::fs::read_to_string(path).await.map_err(unreadable)?;
-                text.trim_start_matches('\u{feff}').trim().into()
+                let bytes = tokio::fs::read(path).await.map_err(unreadable)?;
+                encoding_rs::UTF_8.decode(&bytes).0.trim().into()
             }
             (None, None) => {
                 return Err(Failure::Invalid(format!("the node has no {name}, or {name}_FILE")));

@@ -208,18 +208,3 @@ impl Api {
 fn within(kind: &ApiResource, key: &Key) -> Request {
     Request::new(DynamicObject::url_path(kind, Some(&key.namespace)))
 }
-
-/// The pause after a failed step: it doubles with each failure in a row.
-#[derive(Default)]
-pub(crate) struct Backoff(u32);
-
-impl Backoff {
-    pub fn next(&mut self, longest: Duration) -> Duration {
-        self.0 = (self.0 + 1).min(16);
-        (Duration::from_millis(250) * 2u32.pow(self.0)).min(longest)
-    }
-
-    pub fn is_first(&self) -> bool {
-        self.0 == 0
-    }
-}

@@ -14,11 +14,12 @@ use kube::api::ApiResource;
 use kube::core::DeserializeGuard;
 use kube::runtime::watcher::{self, Event};
 use kube::{Client, Resource, ResourceExt};
+use matchyard_control::retry::Backoff;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use crate::api::{Backoff, Key};
+use crate::api::Key;
 use crate::wakeups::lock;
 
 const LONGEST_RECONNECT: Duration = Duration::from_secs(4);

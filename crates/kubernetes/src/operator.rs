@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use matchyard_control::retry;
 use matchyard_control::{HeldSite, SiteLeases};
 use matchyard_core::model::SiteConfig;
-use tokio::time::sleep;
 
 use crate::api::ApiError;
 use crate::cluster::Cluster;
@@ -14,7 +14,6 @@ use crate::kind::KIND;
 use crate::operator_lock::OperatorLock;
 use crate::wakeups::lock;
 
-const RETRY_EVERY: Duration = Duration::from_secs(1);
 const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Operator {
@@ -119,15 +118,5 @@ impl Operator {
 pub(crate) async fn insist<T, E: std::fmt::Display, F: Future<Output = Result<T, E>>>(
     step: impl Fn() -> F,
 ) -> T {
-    let mut has_warned = false;
-    loop {
-        match Box::pin(step()).await {
-            Ok(value) => return value,
-            Err(error) if !std::mem::replace(&mut has_warned, true) => {
-                tracing::warn!("{error}; trying again")
-            }
-            Err(_) => {}
-        }
-        sleep(RETRY_EVERY).await;
-    }
+    retry::insist(|| Box::pin(step()), |error| tracing::warn!("{error}; trying again")).await
 }

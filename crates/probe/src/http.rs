@@ -81,9 +81,8 @@ fn explain(error: hyper::Error) -> PollError {
 }
 
 fn parse(body: &[u8]) -> Result<Count, PollError> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     // A server name in a legacy encoding is no reason to lose the count.
-    let Ok(Value::Object(status)) = serde_json::from_str(&String::from_utf8_lossy(body)) else {
+    let Ok(Value::Object(status)) = serde_json::from_str(&encoding_rs::UTF_8.decode(body).0) else {
         return Err(PollError::Malformed("the body is not a JSON object"));
     };
     let players = status.get("players").ok_or(PollError::Malformed("`players` is missing"))?;

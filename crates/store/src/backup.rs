@@ -1,7 +1,8 @@
 //! A whole store as lines of JSON, which either kind of store writes and reads.
 
-use std::io::{BufRead, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use matchyard_core::model::{Batch, Event, Record, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -109,6 +110,9 @@ impl StoreLocation {
         input: &mut dyn BufRead,
         replace: bool,
     ) -> Result<BackupCounts, StoreError> {
+        let input = &mut BufReader::new(
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input),
+        );
         let mut reader =
             Reader { input, digest: Sha256::new(), tally: BackupCounts::default(), number: 0 };
         let origin = reader.origin()?;
@@ -141,7 +145,7 @@ impl Reader<'_> {
         let mut text = Vec::new();
         while self.input.take(MAX_LINE_BYTES).read_until(b'\n', &mut text).during(READING)? > 0 {
             self.number += 1;
-            let line = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
+            let line = text.trim_ascii();
             if !line.is_empty() {
                 return Ok(Some(line.to_vec()));
             }
@@ -159,7 +163,6 @@ impl Reader<'_> {
         match serde_json::from_value(first["matchyardBackup"].clone()) {
             Ok(origin) => Ok(origin),
             _ if text.starts_with(&[0x1f, 0x8b]) => Err("it is compressed; unpack it with gunzip"),
-            _ if text.starts_with(&[0xff, 0xfe]) => Err("it was saved as UTF-16; save it as UTF-8"),
             _ => Err("it is not a file that `matchyard backup` wrote"),
         }
         .during(READING)

@@ -169,11 +169,14 @@ async fn read_body(body: Body) -> Result<Map<String, Value>, Status> {
         Status::out_of_range(format!("the body is cut short, or over {MAX_MESSAGE_BYTES} bytes"))
     };
     let bytes: Bytes = axum::body::to_bytes(body, MAX_MESSAGE_BYTES).await.map_err(too_large)?;
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-    if text.is_empty() {
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if is_damaged {
+        return Err(Status::invalid_argument(format!("the body is not {}", encoding.name())));
+    }
+    if text.trim_ascii().is_empty() {
         return Ok(Map::new());
     }
-    serde_json::from_slice(text).map_err(|error| {
+    serde_json::from_str(&text).map_err(|error| {
         Status::invalid_argument(format!("the body must be a JSON object: {error}"))
     })
 }

@@ -56,14 +56,14 @@ struct Files {
 }
 
 /// Contents are compared, and not times: a renewal may be a swapped link to an older file.
-type Contents = Result<(Vec<u8>, Vec<u8>), String>;
+type Contents = Result<(String, String), String>;
 
 impl Files {
     fn read(&self) -> Contents {
         let read = |flag, path: &Path| {
             let bytes = std::fs::read(path)
                 .map_err(|error| format!("{flag} {}: {error}", path.display()))?;
-            Ok::<_, String>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+            Ok::<_, String>(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
         };
         Ok((read("--tls-cert", &self.certificate)?, read("--tls-key", &self.key)?))
     }
@@ -72,11 +72,12 @@ impl Files {
     fn parse(&self, contents: &Contents) -> Result<Arc<CertifiedKey>, String> {
         let (chain, key) = contents.as_ref()?;
         let (chain_path, key_path) = (self.certificate.display(), self.key.display());
-        let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().ok();
+        let chain =
+            CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
         let chain = chain.filter(|chain| !chain.is_empty());
         let chain =
             chain.ok_or_else(|| format!("--tls-cert {chain_path} holds no PEM certificate"))?;
-        let key = PrivateKeyDer::from_pem_slice(key)
+        let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
             .map_err(|_| format!("--tls-key {key_path} holds no unencrypted PEM key"))?;
         CertifiedKey::from_der(chain, key, &self.provider).map(Arc::new).map_err(|error| {
             format!("--tls-key {key_path} cannot be used with the first certificate in {chain_path}: {error}")

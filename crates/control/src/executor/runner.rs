@@ -14,11 +14,10 @@ use tokio::sync::watch;
 use super::prober::Prober;
 use crate::Control;
 use crate::backend::{Backend, BackendError, Presence};
+use crate::retry::{Backoff, LONGEST_PAUSE, insist};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Longer than any call takes to fail.
 const WATCHED_WELL: Duration = Duration::from_secs(30);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
 /// What its SDK server has been given.
 pub(super) type Shown = watch::Sender<Option<Arc<GameServerSnapshot>>>;
@@ -68,9 +67,7 @@ impl Runner {
     /// Insists until it is committed: an end that is never reported is a leak.
     pub async fn report(&self, observation: Observation) {
         let report = Report { server: self.server, observation };
-        while self.control.execute(report.clone()).await.is_err() {
-            tokio::time::sleep(FIRST_RETRY).await;
-        }
+        insist(|| self.control.execute(report.clone()), |_| {}).await;
     }
 
     fn id(&self) -> Text {
@@ -80,6 +77,7 @@ impl Runner {
     /// `None` if it is to be stopped instead.
     async fn launch(&self) -> Option<Observation> {
         let (launch, mut pause) = (&self.current().launch, Duration::ZERO);
+        let mut backoff = Backoff::default();
         loop {
             let prepare = async {
                 if !pause.is_zero() {
@@ -108,7 +106,7 @@ impl Runner {
                         self.report(Observation::Polled { poll: Poll::Failed(why), check: None })
                             .await;
                     }
-                    pause = (pause * 2).clamp(FIRST_RETRY, LONGEST_RETRY);
+                    pause = backoff.next(LONGEST_PAUSE);
                     continue;
                 }
             });
@@ -138,16 +136,16 @@ impl Runner {
             presence
         };
         tokio::select! {
-                    presence = self.insist("watch it", &watch) => match presence {
-                        Presence::Running => None,
-        Presence::Stuck(cause) => Some(Observation::Stuck(cause)),
-                        Presence::Ending(exit) => Some(Observation::Ending(exit)),
-                        Presence::Gone(exit) => Some(Observation::Gone(exit)),
-                    },
-                    () = self.stopping() => None,
-                    never = Prober::new(self).run() => match never {},
-                    never = self.deliver_sessions(shown) => match never {},
-                }
+            presence = self.insist("watch it", &watch) => match presence {
+                Presence::Running => None,
+                Presence::Stuck(cause) => Some(Observation::Stuck(cause)),
+                Presence::Ending(exit) => Some(Observation::Ending(exit)),
+                Presence::Gone(exit) => Some(Observation::Gone(exit)),
+            },
+            () = self.stopping() => None,
+            never = Prober::new(self).run() => match never {},
+            never = self.deliver_sessions(shown) => match never {},
+        }
     }
 
     async fn deliver_sessions(&self, shown: &Shown) -> Infallible {
@@ -195,20 +193,9 @@ impl Runner {
     where
         F: Future<Output = Result<T, BackendError>>,
     {
-        let mut pause = FIRST_RETRY;
-        loop {
-            match call().await {
-                Ok(value) => return value,
-                Err(error) if pause == FIRST_RETRY => {
-                    tracing::warn!(
-                        server = &*self.id(),
-                        "could not {step}, and will keep trying: {error}"
-                    );
-                }
-                Err(_) => {}
-            }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_RETRY);
-        }
+        let warn = |error: &BackendError| {
+            tracing::warn!(server = &*self.id(), "could not {step}, and will keep trying: {error}");
+        };
+        insist(call, warn).await
     }
 }

@@ -12,13 +12,14 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::ApiResource;
 use kube::{Resource, ResourceExt};
 use matchyard_control::Control;
+use matchyard_control::retry::{Backoff, insist};
 use matchyard_core::command::{ApplyManaged, DeleteManaged};
 use matchyard_core::model::SiteKey;
 use matchyard_view::managed_view;
 use serde_json::json;
 
 use self::status::Findings;
-use crate::api::{ApiError, Backoff, Key, allowing};
+use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
 use crate::resources::{Controlled, Deployment, owned_by};
 
@@ -97,15 +98,8 @@ impl Reconciler {
             alarm.rung_within(retry).await;
         }
         // Someone may have taken the finalizer off.
-        while self
-            .driver
-            .control
-            .execute(DeleteManaged { uid: first_seen.id().into(), force: false })
-            .await
-            .is_err()
-        {
-            tokio::time::sleep(LONGEST_RETRY).await;
-        }
+        let delete = || DeleteManaged { uid: first_seen.id().into(), force: false };
+        insist(|| self.driver.control.execute(delete()), |_| {}).await;
     }
 
     async fn reconcile(&mut self, deployment: &Deployment) -> Result<(), Failure> {

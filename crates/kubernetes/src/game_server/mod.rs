@@ -11,13 +11,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
+use matchyard_control::retry::Backoff;
 use matchyard_core::model::{Launch, Poll, ServerSessions};
 use serde_json::json;
 use tokio::time::Instant;
 
 use self::pod_state::PodState;
 use self::status::Findings;
-use crate::api::{ApiError, Backoff, Key, allowing};
+use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
 use crate::resources::{Controlled, GameServer, Pod};
 use crate::wakeups::lock;

@@ -58,6 +58,11 @@ fn only_a_whole_backup_is_restored_and_only_over_nothing(new: fn() -> Ground) {
     }
     restore(&format!("\u{feff}{}\r\n", backup.replace('\n', "\r\n")), false).unwrap();
     assert_eq!(backup_of(&target), backup);
+    // As PowerShell's `>` saves it.
+    let wide =
+        Vec::from_iter(format!("\u{feff}{backup}").encode_utf16().flat_map(u16::to_le_bytes));
+    target.place.restore(&mut &wide[..], true).unwrap();
+    assert_eq!(backup_of(&target), backup);
 
     let mut running = Writer::open(&target);
     running.allocate("newer").unwrap();
