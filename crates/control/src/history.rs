@@ -46,12 +46,12 @@ pub type FleetSample = Timed<ServerCounts>;
 
 #[derive(Default)]
 pub(crate) struct History {
-    kept: Mutex<Kept>,
+    kept: Mutex<Samples>,
     committed: Notify,
 }
 
 #[derive(Default)]
-struct Kept {
+struct Samples {
     since_last_sample: Activity,
     activity: VecDeque<Sample>,
     /// Registered servers are under the empty name.
@@ -67,7 +67,7 @@ fn append<T>(samples: &mut VecDeque<Timed<T>>, at: Timestamp, value: T) {
 }
 
 impl History {
-    fn kept(&self) -> MutexGuard<'_, Kept> {
+    fn kept(&self) -> MutexGuard<'_, Samples> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

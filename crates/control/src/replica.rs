@@ -25,16 +25,16 @@ pub(crate) struct Replica {
     /// Rung when a place where servers run, or its lease, may have changed.
     pub leases_changed: watch::Sender<()>,
     /// One for each place whose servers this node drives.
-    held: Vec<Held>,
+    held: Vec<HeldLease>,
 }
 
-struct Held {
+struct HeldLease {
     lease: Lease,
     lost: CancellationToken,
     executors: Option<Executors>,
 }
 
-impl Drop for Held {
+impl Drop for HeldLease {
     fn drop(&mut self) {
         self.lost.cancel();
     }
@@ -96,7 +96,7 @@ impl Replica {
     }
 
     pub fn hold(&mut self, lease: Lease, lost: CancellationToken) {
-        self.held.push(Held { lease, lost, executors: None });
+        self.held.push(HeldLease { lease, lost, executors: None });
     }
 
     pub fn leases(&self) -> Vec<LeaseKey> {
@@ -113,7 +113,7 @@ impl Replica {
     /// Call it only while the core holds nothing uncommitted.
     pub fn give_orders(&mut self) {
         let core = &mut self.core;
-        self.held.retain(|Held { lease: own, lost, .. }| {
+        self.held.retain(|HeldLease { lease: own, lost, .. }| {
             let is_own = |it: &Lease| (it.key, it.holder) == (own.key, own.holder);
             core.lease_on(own.site).is_some_and(is_own) && !lost.is_cancelled()
         });

@@ -8,7 +8,7 @@ use matchyard_core::model::{Launch, Revision, Text};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::api::{Api, Failure, Seen};
+use crate::api::{Api, Failure, ServerDescription};
 use crate::limiter::RateLimiter;
 use crate::provider::hosting;
 use crate::provider_token::{ProviderToken, ProviderTokens};
@@ -30,7 +30,7 @@ pub(crate) struct RateLimiters {
 }
 
 /// Our servers, by their ids. One id has several only if the provider has made a duplicate.
-pub(crate) type Listed = HashMap<Text, Vec<Seen>>;
+pub(crate) type Listed = HashMap<Text, Vec<ServerDescription>>;
 
 #[derive(Clone)]
 pub(crate) struct ServerList {
@@ -63,7 +63,7 @@ impl Account {
         &self,
         provider_token: &ProviderToken,
         launch: &Launch,
-    ) -> Result<Seen, Failure> {
+    ) -> Result<ServerDescription, Failure> {
         let create = || self.api.create(provider_token, launch);
         let outcome = self.attempt(&self.limiters.create, self.launch_rate(launch), create).await;
         if matches!(outcome, Err(Failure::Unsure(_))) {
@@ -79,7 +79,7 @@ impl Account {
     }
 
     /// `None` if the provider says that there is no such server.
-    pub async fn describe(&self, handle: &str) -> Result<Option<Seen>, Failure> {
+    pub async fn describe(&self, handle: &str) -> Result<Option<ServerDescription>, Failure> {
         let (limits, limiters) = (self.api.limits(), &self.limiters);
         let (limiter, rate) = limits
             .describe

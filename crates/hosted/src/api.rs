@@ -9,7 +9,7 @@ use crate::provider_token::ProviderToken;
 
 /// A server, as its provider tells of it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Seen {
+pub(crate) struct ServerDescription {
     /// The provider's own id for it.
     pub handle: String,
     pub state: State,
@@ -30,7 +30,7 @@ pub(crate) enum State {
 #[derive(Default)]
 pub(crate) struct Page {
     /// Every server that has not ended, with whatever text may be our token.
-    pub servers: Vec<(Vec<String>, Seen)>,
+    pub servers: Vec<(Vec<String>, ServerDescription)>,
     pub next: Option<String>,
 }
 
@@ -78,9 +78,9 @@ pub(crate) trait Api: Send + Sync {
         &self,
         provider_token: &ProviderToken,
         launch: &Launch,
-    ) -> Result<Seen, Failure>;
+    ) -> Result<ServerDescription, Failure>;
 
-    async fn describe(&self, handle: &str) -> Result<Seen, Failure>;
+    async fn describe(&self, handle: &str) -> Result<ServerDescription, Failure>;
 
     async fn list(&self, page: Option<&str>) -> Result<Page, Failure>;
 

@@ -11,7 +11,7 @@ use matchyard_core::model::{BackendSpec, Exit, Launch, Revision, ServerSessions,
 use tokio::time::{Instant, sleep};
 
 use crate::account::{Account, RateLimiters};
-use crate::api::{Api, Failure, Seen, State};
+use crate::api::{Api, Failure, ServerDescription, State};
 use crate::edgegap;
 use crate::edgegap::Edgegap;
 use crate::http::{Http, one_line};
@@ -19,7 +19,7 @@ use crate::playfab::PlayFab;
 use crate::provider::{Provider, hosting};
 use crate::provider_token::ProviderTokens;
 use crate::secrets::Variables;
-use crate::server::{Finding, HURRY, HostedServer, Knowledge};
+use crate::server::{Finding, HURRY, HostedServer, KnownState};
 
 /// Then the launch has failed, and its session may look elsewhere. Its server is still searched for.
 const UNANSWERED_REQUESTS: u32 = 3;
@@ -31,7 +31,7 @@ pub struct HostedBackend {
     provider_tokens: Arc<ProviderTokens>,
     limiters: Arc<RateLimiters>,
     accounts: Mutex<HashMap<String, Arc<Account>>>,
-    knowledge: Mutex<HashMap<Text, Arc<Mutex<Knowledge>>>>,
+    knowledge: Mutex<HashMap<Text, Arc<Mutex<KnownState>>>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -39,7 +39,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Among several ports only a name will do: a guess would send players to the wrong one.
-fn game_port_in(seen: &Seen, launch: &Launch) -> Result<usize, String> {
+fn game_port_in(seen: &ServerDescription, launch: &Launch) -> Result<usize, String> {
     let game = &launch.revision.ports[launch.revision.game_port_index()].name;
     let named = seen.ports.iter().position(|it| it.name.eq_ignore_ascii_case(game));
     named.or((seen.ports.len() < 2).then_some(0)).ok_or_else(|| {
@@ -107,7 +107,7 @@ impl HostedBackend {
         })
     }
 
-    fn rental<'a>(&self, launch: &'a Launch) -> Result<HostedServer<'a>, BackendError> {
+    fn server<'a>(&self, launch: &'a Launch) -> Result<HostedServer<'a>, BackendError> {
         let foreign = || BackendError::Permanent("its id is not a hosted server's".into());
         let (account, provider_token) = (
             self.account(&launch.revision)?,
@@ -134,37 +134,40 @@ impl HostedBackend {
 
     async fn presence(
         &self,
-        rental: &HostedServer<'_>,
+        server: &HostedServer<'_>,
         age: Duration,
     ) -> Result<(Presence, bool), BackendError> {
         let exit = |description: String| Exit { code: None, description };
         let ended = || exit(format!("was ended at {}", self.provider.name()));
-        let finding = rental.find(age).await.map_err(|it| self.explain(it))?;
-        let is_handed_out = rental.is_handed_out();
+        let finding = server.find(age).await.map_err(|it| self.explain(it))?;
+        let is_handed_out = server.is_handed_out();
         let presence = match finding {
-            Finding::There(seen @ Seen { state: State::Ready, .. }) => {
-                match game_port_in(&seen, rental.launch) {
+            Finding::There(seen @ ServerDescription { state: State::Ready, .. }) => {
+                match game_port_in(&seen, server.launch) {
                     Err(why) if !is_handed_out => Presence::Ending(exit(why)),
                     _ => return Ok((Presence::Running, true)),
                 }
             }
-            Finding::There(Seen { state: State::Starting, .. }) | Finding::Settling => {
-                Presence::Running
+            Finding::There(ServerDescription { state: State::Starting, .. })
+            | Finding::Settling => Presence::Running,
+            Finding::There(ServerDescription { state: State::Broken(why), .. }) => {
+                Presence::Ending(exit(why))
             }
-            Finding::There(Seen { state: State::Broken(why), .. }) => Presence::Ending(exit(why)),
-            Finding::There(Seen { state: State::Ending, .. }) => Presence::Ending(ended()),
-            Finding::There(Seen { state: State::Ended(why), .. }) => {
+            Finding::There(ServerDescription { state: State::Ending, .. }) => {
+                Presence::Ending(ended())
+            }
+            Finding::There(ServerDescription { state: State::Ended(why), .. }) => {
                 Presence::Gone(Some(exit(why)))
             }
-            Finding::Absent if is_handed_out && rental.account.api.remembers_the_ended() => {
+            Finding::Absent if is_handed_out && server.account.api.remembers_the_ended() => {
                 let why =
                     "it does not know this server; are the node's credentials another account's?";
                 return Err(self.explain(Failure::Unsure(why.into())));
             }
-            Finding::Absent => Presence::Gone(rental.handle().map(|_| ended())),
+            Finding::Absent => Presence::Gone(server.handle().map(|_| ended())),
         };
         if matches!(presence, Presence::Gone(_)) {
-            lock(&self.knowledge).remove(&rental.launch.server_id);
+            lock(&self.knowledge).remove(&server.launch.server_id);
         }
         Ok((presence, false))
     }
@@ -173,24 +176,24 @@ impl HostedBackend {
 #[async_trait]
 impl Backend for HostedBackend {
     async fn prepare(&self, launch: &Launch) -> Result<(), BackendError> {
-        let rental = self.rental(launch)?;
-        if rental.needs_requesting().await.map_err(|it| self.explain(it))? {
-            rental.account.turn_to_create(launch).await;
-            rental.known().has_turn = true;
+        let server = self.server(launch)?;
+        if server.needs_requesting().await.map_err(|it| self.explain(it))? {
+            server.account.turn_to_create(launch).await;
+            server.known().has_turn = true;
         }
         Ok(())
     }
 
     async fn ensure(&self, launch: &Launch) -> Result<(), BackendError> {
-        let rental = self.rental(launch)?;
-        if !rental.known().has_turn {
+        let server = self.server(launch)?;
+        if !server.known().has_turn {
             self.prepare(launch).await?;
         }
-        if !std::mem::take(&mut rental.known().has_turn) {
+        if !std::mem::take(&mut server.known().has_turn) {
             return Ok(());
         }
-        rental.request().await.map_err(|failure| match failure {
-            Failure::Unsure(why) if rental.known().unanswered_requests >= UNANSWERED_REQUESTS => {
+        server.request().await.map_err(|failure| match failure {
+            Failure::Unsure(why) if server.known().unanswered_requests >= UNANSWERED_REQUESTS => {
                 self.explain(Failure::Refused(why))
             }
             other => self.explain(other),
@@ -200,19 +203,19 @@ impl Backend for HostedBackend {
     /// It is asked only of servers that were recorded before this turn, so the last node may have
     /// requested this one just before it died.
     async fn observe(&self, launch: &Launch) -> Result<Presence, BackendError> {
-        let rental = self.rental(launch)?;
-        if rental.handle().is_none() {
-            rental.known().requested_at.get_or_insert_with(Instant::now);
+        let server = self.server(launch)?;
+        if server.handle().is_none() {
+            server.known().requested_at.get_or_insert_with(Instant::now);
         }
-        Ok(self.presence(&rental, launch.revision.probe.period_seconds.duration()).await?.0)
+        Ok(self.presence(&server, launch.revision.probe.period_seconds.duration()).await?.0)
     }
 
     async fn ended(&self, launch: &Launch) -> Result<Presence, BackendError> {
-        let (rental, period) =
-            (self.rental(launch)?, launch.revision.probe.period_seconds.duration());
+        let (server, period) =
+            (self.server(launch)?, launch.revision.probe.period_seconds.duration());
         let mut pause = if launch.handle.is_some() { period } else { HURRY };
         loop {
-            match self.presence(&rental, pause).await? {
+            match self.presence(&server, pause).await? {
                 (Presence::Running, is_ready) if is_ready => pause = period,
                 (Presence::Running, _) => {}
                 (ended, _) => return Ok(ended),
@@ -222,7 +225,7 @@ impl Backend for HostedBackend {
     }
 
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError> {
-        self.rental(launch)?.stop(grace).await.map_err(|it| self.explain(it))?;
+        self.server(launch)?.stop(grace).await.map_err(|it| self.explain(it))?;
         lock(&self.knowledge).remove(&launch.server_id);
         Ok(None)
     }
@@ -264,12 +267,12 @@ impl Backend for HostedBackend {
     }
 
     async fn locate(&self, launch: &Launch) -> Result<Location, BackendError> {
-        let rental = self.rental(launch)?;
+        let server = self.server(launch)?;
         // The answer to the request may have had the address already.
-        let said = rental.known().described.clone().and_then(|(seen, _)| seen);
+        let said = server.known().described.clone().and_then(|(seen, _)| seen);
         let mut seen = match said.filter(|it| it.is_reachable() && launch.handle.is_none()) {
             Some(seen) => seen,
-            None => match rental.find(HURRY).await.map_err(|it| self.explain(it))? {
+            None => match server.find(HURRY).await.map_err(|it| self.explain(it))? {
                 Finding::There(seen)
                     if seen.is_reachable()
                         || seen.state == State::Ready && launch.handle.is_some() =>
@@ -293,10 +296,10 @@ impl Backend for HostedBackend {
         seen.ports.swap(0, game);
         let host = parse_host(&seen.host.unwrap_or_default())
             .map_err(|it| BackendError::Retry(format!("its address {it}")))?;
-        rental.known().is_located = true;
-        let rental =
+        server.known().is_located = true;
+        let at_provider =
             matchyard_core::model::ProviderServer { handle: seen.handle, ports: seen.ports };
-        Ok(Location { probe_at: None, public_host: Some(host), rental: Some(rental) })
+        Ok(Location { probe_at: None, public_host: Some(host), at_provider: Some(at_provider) })
     }
 
     /// Its one session went with the request.

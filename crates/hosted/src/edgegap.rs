@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};
+use crate::api::{Api, Failure, Limits, Page, ServerDescription, State, session_text};
 use crate::http::{Http, Reply, one_line};
 use crate::provider_token::ProviderToken;
 use crate::secrets::Variables;
@@ -46,8 +46,8 @@ fn terminated() -> State {
     State::Ended("was terminated at Edgegap".into())
 }
 
-impl From<Deployment> for Seen {
-    fn from(it: Deployment) -> Seen {
+impl From<Deployment> for ServerDescription {
+    fn from(it: Deployment) -> ServerDescription {
         let state = match it.current_status.as_deref().unwrap_or_default() {
             "Status.TERMINATED" => terminated(),
             "Status.TERMINATING" => State::Ending,
@@ -67,7 +67,7 @@ impl From<Deployment> for Seen {
             Some(Port { name, port: it.external?, protocol })
         };
         let ports = it.ports.into_iter().flatten().filter_map(port).collect();
-        Seen { handle: it.request_id, state, host: it.public_ip, ports }
+        ServerDescription { handle: it.request_id, state, host: it.public_ip, ports }
     }
 }
 
@@ -104,7 +104,7 @@ impl Api for Edgegap {
         &self,
         provider_token: &ProviderToken,
         launch: &Launch,
-    ) -> Result<Seen, Failure> {
+    ) -> Result<ServerDescription, Failure> {
         let BackendSpec::Edgegap(spec) = &launch.revision.backend else {
             return Err(Failure::Invalid("its fleet is not Edgegap's".into()));
         };
@@ -126,21 +126,21 @@ impl Api for Edgegap {
                 handle: handle.into(),
                 why: format!("no capacity: {}", reply.message(MESSAGE)),
             }),
-            _ => reply.read::<Deployment>(MESSAGE).map(Seen::from),
+            _ => reply.read::<Deployment>(MESSAGE).map(ServerDescription::from),
         }
     }
 
-    async fn describe(&self, handle: &str) -> Result<Seen, Failure> {
+    async fn describe(&self, handle: &str) -> Result<ServerDescription, Failure> {
         let reply = self.about(Method::GET, "status", handle).await?;
         if reply.status == 410 {
-            return Ok(Seen {
+            return Ok(ServerDescription {
                 handle: handle.into(),
                 state: terminated(),
                 host: None,
                 ports: vec![],
             });
         }
-        reply.read::<Deployment>(MESSAGE).map(Seen::from)
+        reply.read::<Deployment>(MESSAGE).map(ServerDescription::from)
     }
 
     async fn list(&self, page: Option<&str>) -> Result<Page, Failure> {

@@ -13,7 +13,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use matchyard_core::model::{GameLiftSpec, Launch, Port, Protocol};
 use tokio::sync::Mutex;
 
-use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};
+use crate::api::{Api, Failure, Limits, Page, ServerDescription, State, session_text};
 use crate::http::{CONNECT_PATIENCE, PATIENCE, one_line, root_cause};
 use crate::provider_token::ProviderToken;
 use crate::secrets::Variables;
@@ -29,7 +29,7 @@ pub(crate) struct GameLift {
     client: Mutex<Option<Client>>,
 }
 
-fn seen(session: GameSession) -> Seen {
+fn seen(session: GameSession) -> ServerDescription {
     let why = session.status_reason.map(|it| format!(" ({})", it.as_str())).unwrap_or_default();
     let state = match session.status {
         Some(GameSessionStatus::Active) => State::Ready,
@@ -48,7 +48,7 @@ fn seen(session: GameSession) -> Seen {
         port,
         protocol: Protocol::Both,
     }));
-    Seen {
+    ServerDescription {
         handle: session.game_session_id.unwrap_or_default(),
         state,
         host: session.ip_address,
@@ -171,7 +171,7 @@ impl Api for GameLift {
         &self,
         provider_token: &ProviderToken,
         launch: &Launch,
-    ) -> Result<Seen, Failure> {
+    ) -> Result<ServerDescription, Failure> {
         let request = (self.client().await.create_game_session())
             .fleet_id(&self.spec.fleet_id)
             .set_location(self.spec.location.clone())
@@ -186,7 +186,7 @@ impl Api for GameLift {
             .ok_or_else(|| Failure::Unsure("the reply has no game session".into()))
     }
 
-    async fn describe(&self, handle: &str) -> Result<Seen, Failure> {
+    async fn describe(&self, handle: &str) -> Result<ServerDescription, Failure> {
         let found = self
             .client()
             .await

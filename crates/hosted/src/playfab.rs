@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::api::{Api, Failure, Limits, Page, Seen, State, session_text};
+use crate::api::{Api, Failure, Limits, Page, ServerDescription, State, session_text};
 use crate::http::{Http, Reply};
 use crate::provider_token::ProviderToken;
 use crate::secrets::Variables;
@@ -46,7 +46,7 @@ struct Mapping {
 }
 
 impl Server {
-    fn seen_as(self, handle: &str) -> Seen {
+    fn seen_as(self, handle: &str) -> ServerDescription {
         let state = match self.state.as_deref().unwrap_or_default() {
             "Active" => State::Ready,
             "Terminating" => State::Ending,
@@ -58,7 +58,7 @@ impl Server {
             Port { name: it.name, port: it.num, protocol }
         };
         let ports = self.ports.into_iter().flatten().map(port).collect();
-        Seen { handle: handle.to_ascii_lowercase(), state, host: self.address, ports }
+        ServerDescription { handle: handle.to_ascii_lowercase(), state, host: self.address, ports }
     }
 }
 
@@ -149,13 +149,13 @@ impl Api for PlayFab {
         &self,
         provider_token: &ProviderToken,
         launch: &Launch,
-    ) -> Result<Seen, Failure> {
+    ) -> Result<ServerDescription, Failure> {
         let PlayFabSpec { build_id, region, .. } = &self.spec;
         let body = json!({ "BuildId": build_id, "PreferredRegions": [region], "SessionId": provider_token.0, "SessionCookie": session_text(launch) });
         Ok(self.call::<Server>("RequestMultiplayerServer", body).await?.seen_as(&provider_token.0))
     }
 
-    async fn describe(&self, handle: &str) -> Result<Seen, Failure> {
+    async fn describe(&self, handle: &str) -> Result<ServerDescription, Failure> {
         Ok(self
             .call::<Server>("GetMultiplayerServerDetails", json!({ "SessionId": handle }))
             .await?

@@ -7,7 +7,7 @@ use matchyard_core::model::Launch;
 use tokio::time::{Instant, sleep};
 
 use crate::account::Account;
-use crate::api::{Failure, Seen, State};
+use crate::api::{Failure, ServerDescription, State};
 use crate::provider::hosting;
 use crate::provider_token::ProviderToken;
 
@@ -17,12 +17,12 @@ pub(crate) const HURRY: Duration = Duration::from_millis(250);
 const DESCRIBE_SLOW_STARTS_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(crate) struct Knowledge {
+pub(crate) struct KnownState {
     pub handle: Option<String>,
     /// The last request for it that may have been carried out, whoever sent it.
     pub requested_at: Option<Instant>,
     /// What the provider last said of this server alone, and when.
-    pub described: Option<(Option<Seen>, Instant)>,
+    pub described: Option<(Option<ServerDescription>, Instant)>,
     describing: Arc<tokio::sync::Mutex<()>>,
     pub unanswered_requests: u32,
     pub has_turn: bool,
@@ -34,17 +34,17 @@ pub(crate) struct HostedServer<'a> {
     pub account: Arc<Account>,
     pub launch: &'a Launch,
     pub provider_token: ProviderToken,
-    pub knowledge: Arc<Mutex<Knowledge>>,
+    pub knowledge: Arc<Mutex<KnownState>>,
 }
 
 pub(crate) enum Finding {
-    There(Seen),
+    There(ServerDescription),
     /// It is not to be seen, but a request for it may still land.
     Settling,
     Absent,
 }
 
-impl Seen {
+impl ServerDescription {
     pub fn is_reachable(&self) -> bool {
         self.state == State::Ready
             && !self.ports.is_empty()
@@ -53,7 +53,7 @@ impl Seen {
 }
 
 impl HostedServer<'_> {
-    pub fn known(&self) -> MutexGuard<'_, Knowledge> {
+    pub fn known(&self) -> MutexGuard<'_, KnownState> {
         self.knowledge.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -162,7 +162,7 @@ impl HostedServer<'_> {
     }
 
     /// Callers that ask together share one call.
-    pub async fn describe(&self, handle: &str) -> Result<Option<Seen>, Failure> {
+    pub async fn describe(&self, handle: &str) -> Result<Option<ServerDescription>, Failure> {
         let (asked, one_at_a_time) = (Instant::now(), self.known().describing.clone());
         let _turn = one_at_a_time.lock().await;
         if let Some((seen, _)) = self.known().described.clone().filter(|(_, at)| *at > asked) {

@@ -82,7 +82,7 @@ pub(crate) struct Api {
     turns: Semaphore,
 }
 
-type Built = Result<hyper::Request<Vec<u8>>, kube::core::request::Error>;
+type BuiltRequest = Result<hyper::Request<Vec<u8>>, kube::core::request::Error>;
 
 impl Api {
     pub fn new(client: Client) -> Api {
@@ -189,7 +189,7 @@ impl Api {
         .await
     }
 
-    async fn json(&self, request: Built) -> Result<Value, ApiError> {
+    async fn json(&self, request: BuiltRequest) -> Result<Value, ApiError> {
         self.bounded(async {
             self.client.request(request.map_err(kube::Error::BuildRequest)?).await
         })

@@ -239,7 +239,7 @@ impl Backend for Cluster {
         Ok(Location {
             probe_at: Some(reach(launch, address).await?),
             public_host: Some(public_host),
-            rental: None,
+            at_provider: None,
         })
     }
 

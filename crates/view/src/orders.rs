@@ -65,7 +65,7 @@ pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
     Some(Orders {
         site: launched.site,
         launch: Launch {
-            handle: launched.rental.as_ref().map(|it| it.handle.clone()),
+            handle: launched.at_provider.as_ref().map(|it| it.handle.clone()),
             session: claims.first().filter(|_| !state.can(&revision).keeps_warm).cloned(),
             ..Launch::new(server.id.clone(), revision, launched.ports.clone())
         },

@@ -109,7 +109,7 @@ pub fn gone_server_view(state: &State, server: &Server) -> Option<ServerView> {
     Some(ServerView {
         server_id: server.id.clone(),
         fleet: revision.map(|it| it.name.clone()),
-        provider_id: launched.rental.as_ref().map(|it| it.handle.clone()),
+        provider_id: launched.at_provider.as_ref().map(|it| it.handle.clone()),
         build_id: revision.map_or("", |it| &it.build_id).into(),
         region: revision.map_or("", |it| &it.region).into(),
         state: ServerState::Gone,
@@ -155,7 +155,7 @@ fn view_server(state: &State, server: &Server) -> ServerView {
     ServerView {
         server_id: server.id.clone(),
         fleet: fleet.map(|fleet| fleet.name().to_owned()),
-        provider_id: launched.and_then(|it| Some(it.rental.as_ref()?.handle.clone())),
+        provider_id: launched.and_then(|it| Some(it.at_provider.as_ref()?.handle.clone())),
         build_id: build.into(),
         region: region.into(),
         state: server_state(state, server),

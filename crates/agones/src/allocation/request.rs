@@ -20,7 +20,7 @@ const MAX_SELECTORS: usize = 64;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Wanted {
+struct AllocationRequest {
     namespace: String,
     multi_cluster_setting: Option<Clusters>,
     required_game_server_selector: Option<WrittenSelector>,
@@ -128,7 +128,7 @@ pub fn command(
     idempotency_key
         .map_or(Ok(()), check_id)
         .map_err(|problem| Status::invalid_argument(format!("`Idempotency-Key` {problem}")))?;
-    let wanted: Wanted = message.read()?;
+    let wanted: AllocationRequest = message.read()?;
     if wanted.multi_cluster_setting.as_ref().is_some_and(|it| it.enabled) {
         let advice = "`multiClusterSetting` is not supported: ask each cluster's node in turn";
         return Err(Status::invalid_argument(advice));
@@ -156,7 +156,7 @@ pub fn command(
     }))
 }
 
-impl Wanted {
+impl AllocationRequest {
     fn placement(&self) -> Result<PlacementRequest, Status> {
         let anything = WrittenSelector::default();
         let (newer, required) =

@@ -23,9 +23,9 @@ use crate::{Doors, Service};
 
 /// Marks a request whose connection has a client certificate that `--tls-client-ca` vouches for.
 #[derive(Clone, Copy)]
-pub(crate) struct Certified;
+pub(crate) struct HasClientCertificate;
 
-pub(crate) trait Need {
+pub(crate) trait RequiredRight {
     const RIGHT: Right;
 }
 
@@ -35,7 +35,7 @@ pub(crate) mod to {
         ($($right:ident),*) => {$(
             pub struct $right;
 
-            impl super::Need for $right {
+            impl super::RequiredRight for $right {
                 const RIGHT: super::Right = super::Right::$right;
             }
         )*};
@@ -76,7 +76,7 @@ impl<N> Deref for Allowed<N> {
     }
 }
 
-impl<N: Need> FromRequestParts<Arc<Doors>> for Allowed<N> {
+impl<N: RequiredRight> FromRequestParts<Arc<Doors>> for Allowed<N> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, doors: &Arc<Doors>) -> Result<Self, Error> {
@@ -88,7 +88,7 @@ impl<N: Need> FromRequestParts<Arc<Doors>> for Allowed<N> {
             let token = tokens.find(authorization, N::RIGHT, &service.control).await?;
             check_role(token.role, N::RIGHT).map(|()| Authority::Token(token))?
         } else if N::RIGHT == Right::AllocateAsAgones
-            && parts.extensions.get::<Certified>().is_some()
+            && parts.extensions.get::<HasClientCertificate>().is_some()
         {
             // A browser presents its certificate for any page.
             network::refuse_foreign_origin(headers).map(|()| Authority::Open)?

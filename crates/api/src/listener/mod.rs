@@ -28,7 +28,7 @@ use tower_service::Service;
 
 use self::pace::Pace;
 pub use self::tls::Tls;
-use crate::access::Certified;
+use crate::access::HasClientCertificate;
 use crate::{Doors, routes};
 
 /// Connections past the limit that are still told so. Any more are closed unread.
@@ -118,8 +118,11 @@ impl Handler {
                         if let Some(Ok(stream)) =
                             self.closing.run_until_cancelled(tls.accept(stream)).await
                         {
-                            let certified =
-                                stream.get_ref().1.peer_certificates().map(|_| Certified);
+                            let certified = stream
+                                .get_ref()
+                                .1
+                                .peer_certificates()
+                                .map(|_| HasClientCertificate);
                             self.converse(stream, peer, certified, &pace).await;
                         }
                     })
@@ -144,7 +147,7 @@ impl Handler {
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         peer: SocketAddr,
-        certified: Option<Certified>,
+        certified: Option<HasClientCertificate>,
         pace: &Pace,
     ) {
         let answer = hyper::service::service_fn(|mut request: hyper::Request<_>| {

@@ -39,8 +39,8 @@ impl Pace {
         Pace(Arc::new(Mutex::new(Phase::ReadingHead(Instant::now()))))
     }
 
-    pub fn watch<S>(&self, stream: S) -> Watched<S> {
-        Watched { stream, pace: self.clone() }
+    pub fn watch<S>(&self, stream: S) -> TimedStream<S> {
+        TimedStream { stream, pace: self.clone() }
     }
 
     pub fn serving(&self, is_multiplexed: bool) -> Serving {
@@ -81,12 +81,12 @@ impl Drop for Serving {
     }
 }
 
-pub(super) struct Watched<S> {
+pub(super) struct TimedStream<S> {
     stream: S,
     pace: Pace,
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for TimedStream<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -101,7 +101,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for TimedStream<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

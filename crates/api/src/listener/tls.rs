@@ -37,8 +37,8 @@ impl Tls {
             Some(clients) => builder.with_client_cert_verifier(Arc::new(clients)),
             None => builder.with_no_client_auth(),
         };
-        let mut config =
-            builder.with_cert_resolver(Arc::new(Renewing { files, state: state.into() }));
+        let mut config = builder
+            .with_cert_resolver(Arc::new(RenewingCertificate { files, state: state.into() }));
         // HTTP/2 is for gRPC, whose clients offer nothing else.
         config.alpn_protocols = vec![b"http/1.1".into(), b"h2".into()];
         Ok(Tls(config.into()))
@@ -91,12 +91,12 @@ struct State {
     looked_at: Instant,
 }
 
-struct Renewing {
+struct RenewingCertificate {
     files: Files,
     state: Mutex<State>,
 }
 
-impl ResolvesServerCert for Renewing {
+impl ResolvesServerCert for RenewingCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if state.looked_at.elapsed() > LOOK_EVERY {
@@ -120,7 +120,7 @@ impl ResolvesServerCert for Renewing {
 }
 
 /// Never shows the key.
-impl std::fmt::Debug for Renewing {
+impl std::fmt::Debug for RenewingCertificate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Renewing").finish_non_exhaustive()
     }

@@ -9,7 +9,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::json;
 
 use super::Operation;
-use crate::access::{Allowed, Need};
+use crate::access::{Allowed, RequiredRight};
 use crate::extract::Body;
 use crate::query::Query;
 use crate::wire::{Error, Failure};
@@ -33,7 +33,7 @@ impl<T: Input, E> Input for Result<T, E> {
     }
 }
 
-impl<N: Need> Input for Allowed<N> {
+impl<N: RequiredRight> Input for Allowed<N> {
     fn describe(operation: &mut Operation<'_>) {
         let (security, or) = match N::RIGHT.comes_with_trust() {
             true => (json!([{ "token": [] }, {}]), ", or a caller in `--trust`"),

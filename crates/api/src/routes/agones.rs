@@ -27,15 +27,15 @@ pub(super) fn routes() -> Routes {
 }
 
 /// The .proto file describes it, and its request.
-struct Rest(Response);
+struct RestReply(Response);
 
-impl IntoResponse for Rest {
+impl IntoResponse for RestReply {
     fn into_response(self) -> Response {
         self.0
     }
 }
 
-impl Output for Rest {
+impl Output for RestReply {
     fn describe(operation: &mut Operation<'_>, status: u16) {
         let (request, reply) = allocation::method().json_schemas();
         operation.entry["requestBody"]["content"]["application/json"]["schema"] = request;
@@ -58,7 +58,7 @@ async fn by_rest(
     caller: Result<Caller, Error>,
     headers: HeaderMap,
     body: Result<Body<Value, 1024>, Error>,
-) -> Rest {
+) -> RestReply {
     let is_too_large =
         caller.is_ok() && body.as_ref().is_err_and(|error| error.code == "BODY_TOO_LARGE");
     let answer = async {
@@ -67,7 +67,7 @@ async fn by_rest(
         let reply = allocate(caller, &headers, method.request(json, true)?).await?;
         Ok(Json(method.reply(reply)?.to_json()))
     };
-    Rest(match answer.await {
+    RestReply(match answer.await {
         Ok(reply) => reply.into_response(),
         Err(status) if is_too_large => {
             (StatusCode::PAYLOAD_TOO_LARGE, error_reply(&status)).into_response()

@@ -32,7 +32,7 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Whose {
+struct WhichLogs {
     server_id: Option<String>,
     /// In place of `serverId`: the server that this session has or had.
     session_id: Option<String>,
@@ -43,9 +43,9 @@ struct Whose {
 
 async fn stream(
     service: Allowed<to::View>,
-    Query(whose): Query<Whose>,
+    Query(whose): Query<WhichLogs>,
 ) -> Result<openapi::Text, Error> {
-    let Whose { server_id: server, session_id: session, follow } = whose;
+    let WhichLogs { server_id: server, session_id: session, follow } = whose;
     let server = service.control.read(move |reader| find_server(reader, server, session)).await?;
     let (control, place) = (service.control.clone(), service.control.place_to_wait()?);
     // Read before the reply begins, so that what is wrong can be said.

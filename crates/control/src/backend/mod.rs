@@ -51,7 +51,7 @@ pub struct Location {
     pub probe_at: Option<SocketAddr>,
     /// What players are told, if not the node's public address.
     pub public_host: Option<String>,
-    pub rental: Option<ProviderServer>,
+    pub at_provider: Option<ProviderServer>,
 }
 
 impl Location {

@@ -125,10 +125,10 @@ impl<'a> Prober<'a> {
         if let Some((address, _)) = self.bound {
             return Ok(address);
         }
-        let Location { probe_at, public_host, rental } =
+        let Location { probe_at, public_host, at_provider } =
             self.runner.backend.locate(&orders.launch).await?;
         if let Some(host) = public_host.filter(|host| orders.address.as_ref() != Some(host)) {
-            self.runner.report(Observation::Located { host, rental }).await;
+            self.runner.report(Observation::Located { host, at_provider }).await;
         }
         Ok(self.bound.insert((probe_at, Instant::now())).0)
     }

@@ -102,7 +102,7 @@ impl Runner {
         if let Some(host) =
             link.public_host.take().filter(|it| self.current().address.as_ref() != Some(it))
         {
-            self.report(Observation::Located { host, rental: None }).await;
+            self.report(Observation::Located { host, at_provider: None }).await;
         }
         // Also if it is empty: a node that has lost its lease gets no further, and shows nothing stale.
         self.report(Observation::Sdk { report: backlog, check: None }).await;

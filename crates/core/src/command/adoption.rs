@@ -67,12 +67,12 @@ fn take_in_if_stray(
         && clear_ports(tx, site, &launch.ports, runs)
     {
         let fleet = add_fleet_for(tx, site, &launch.revision);
-        let rental =
+        let at_provider =
             launch.handle.map(|handle| ProviderServer { handle, ports: Vec::new() }.into());
         let host = host_for(tx, tx.fleet(fleet));
         let launched = Launched {
             phase: Phase::Ready,
-            rental,
+            at_provider,
             ..Launched::new(tx.fleet(fleet), host, launch.ports)
         };
         let key = add_server(tx, launch.server_id, None, Origin::Launched(launched.into()));

@@ -61,11 +61,11 @@ impl Command for Report {
                 note_answer(tx, key, count, check);
             }
             (Observation::Sdk { report, check }, _) => hear_sdk(tx, key, report, check),
-            (Observation::Located { host, rental }, _)
+            (Observation::Located { host, at_provider }, _)
                 if tx.can(tx.revision_of(launched)).picks_host =>
             {
                 locate_server(tx, key, host);
-                tx.edit_launched(key, |it| it.rental = rental.map(Box::new));
+                tx.edit_launched(key, |it| it.at_provider = at_provider.map(Box::new));
             }
             (Observation::Unknown(why), _) => {
                 (0..FAILED_POLLS_UNTIL_UNREACHABLE)

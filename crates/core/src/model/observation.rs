@@ -17,7 +17,7 @@ pub enum Observation {
     /// Players reach it at this host. Comes before its first answer, where the node has no address.
     Located {
         host: String,
-        rental: Option<ProviderServer>,
+        at_provider: Option<ProviderServer>,
     },
     /// Its back end cannot be asked, so whether it still runs is not known.
     Unknown(String),

@@ -46,8 +46,8 @@ impl State {
         match &server.origin {
             Origin::Launched(launched) => {
                 let revision = self.revision_of(launched);
-                let (ports, game) = match &launched.rental {
-                    Some(rental) => (rental.ports.clone(), 0),
+                let (ports, game) = match &launched.at_provider {
+                    Some(at_provider) => (at_provider.ports.clone(), 0),
                     None => (revision.name_ports(&launched.ports), revision.game_port_index()),
                 };
                 Address {

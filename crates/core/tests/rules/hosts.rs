@@ -23,7 +23,7 @@ fn a_host_that_a_back_end_picked_is_known_for_as_long_as_it_has_servers() {
     yard.drive_provider();
     for id in ["a", "b"] {
         yard.allocate(id);
-        let located = Observation::Located { host: "192.0.2.7".into(), rental: None };
+        let located = Observation::Located { host: "192.0.2.7".into(), at_provider: None };
         yard.report(yard.server_of(id), located);
     }
     yard.obey();

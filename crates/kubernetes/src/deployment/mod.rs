@@ -18,7 +18,7 @@ use matchyard_core::model::SiteKey;
 use matchyard_view::managed_view;
 use serde_json::json;
 
-use self::status::Findings;
+use self::status::StatusInput;
 use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
 use crate::resources::{Controlled, Deployment, owned_by};
@@ -122,7 +122,7 @@ impl Reconciler {
         let is_starting = fleet.as_ref().is_some_and(|it| it.fleet.starting_replicas > 0);
         let refusal = self.applied.as_ref().and_then(|(_, refusal)| refusal.clone());
         let delay = is_starting.then(|| self.delay(deployment)).flatten();
-        let status = status::next(deployment, Findings { fleet, refusal, delay });
+        let status = status::next(deployment, StatusInput { fleet, refusal, delay });
         if deployment.status.as_ref() != Some(&status) {
             cluster
                 .api

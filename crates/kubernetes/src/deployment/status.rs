@@ -5,7 +5,7 @@ use matchyard_view::ManagedView;
 
 use crate::resources::{Condition, Deployment, DeploymentStatus};
 
-pub(super) struct Findings {
+pub(super) struct StatusInput {
     /// `None` if its spec has never been usable.
     pub fleet: Option<ManagedView>,
     /// Why the latest spec was not applied.
@@ -16,7 +16,7 @@ pub(super) struct Findings {
 
 pub(super) fn next(
     deployment: &Deployment,
-    Findings { fleet, refusal, delay }: Findings,
+    StatusInput { fleet, refusal, delay }: StatusInput,
 ) -> DeploymentStatus {
     let earlier = deployment.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let condition =

@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use self::pod_state::PodState;
-use self::status::Findings;
+use self::status::StatusInput;
 use crate::api::{ApiError, Key, allowing};
 use crate::cluster::Cluster;
 use crate::resources::{Controlled, GameServer, Pod};
@@ -108,7 +108,7 @@ impl Reconciler {
         };
 
         let poll_status = lock(&cluster.poll_statuses).get(&key).cloned().unwrap_or_default();
-        let findings = Findings {
+        let findings = StatusInput {
             server,
             pod: pod.as_deref(),
             pod_state: &pod_state,

@@ -7,7 +7,7 @@ use super::pod_state::PodState;
 use crate::cluster::{Cluster, PollStatus};
 use crate::resources::{Condition, Controlled, GameServer, GameServerStatus, Pod, now};
 
-pub(super) struct Findings<'a> {
+pub(super) struct StatusInput<'a> {
     pub server: &'a GameServer,
     pub pod: Option<&'a Pod>,
     pub pod_state: &'a PodState,
@@ -17,8 +17,8 @@ pub(super) struct Findings<'a> {
 }
 
 /// Equal to the current status unless something has changed.
-pub(super) fn next(cluster: &Cluster, findings: &Findings<'_>) -> GameServerStatus {
-    let Findings { server, pod, pod_state, poll_status, sessions, runs_once } = *findings;
+pub(super) fn next(cluster: &Cluster, findings: &StatusInput<'_>) -> GameServerStatus {
+    let StatusInput { server, pod, pod_state, poll_status, sessions, runs_once } = *findings;
     let before = server.status.clone().unwrap_or_default();
     let is_same_run = runs_once || before.pod_uid.as_deref() == pod.map(Controlled::id);
     let mut status = if is_same_run { before.clone() } else { GameServerStatus::default() };

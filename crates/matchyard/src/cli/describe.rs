@@ -36,19 +36,19 @@ enum Subject {
 
 pub(super) async fn run(Options { kind, name, connection }: Options) -> anyhow::Result<()> {
     let (client, mut about) = (connection.client()?, vec![name.clone()]);
-    let mut sheet = Sheet::default();
+    let mut description = Description::default();
     match kind {
-        Subject::Fleet => sheet.fleet(&only(&client, "fleets", ("name", &name)).await?),
+        Subject::Fleet => description.fleet(&only(&client, "fleets", ("name", &name)).await?),
         Subject::Server => {
             let each: Vec<ServerView> = client
                 .list("servers", &[("serverId", &name), ("gone", "true")], usize::MAX)
                 .await?;
-            each.iter().for_each(|it| sheet.server(it));
+            each.iter().for_each(|it| description.server(it));
         }
         Subject::Session => {
             let session: SessionView = only(&client, "sessions", ("sessionId", &name)).await?;
             about.extend(session.server_id.as_deref().map(String::from));
-            sheet.session(&session);
+            description.session(&session);
         }
     }
     let mut events: Vec<Value> = Vec::new();
@@ -61,11 +61,11 @@ pub(super) async fn run(Options { kind, name, connection }: Options) -> anyhow::
         .iter()
         .rfind(|it| it["kind"] == "LaunchFailed")
         .filter(|_| !matches!(kind, Subject::Server));
-    sheet.each(
+    description.each(
         "See",
         failure.and_then(|it| it["serverId"].as_str()).map(|id| format!("matchyard logs {id}")),
     );
-    print_line(sheet.0.trim_end())?;
+    print_line(description.0.trim_end())?;
     if events.is_empty() {
         Ok(())
     } else {
@@ -82,9 +82,9 @@ async fn only<T: serde::de::DeserializeOwned>(
 }
 
 #[derive(Default)]
-struct Sheet(String);
+struct Description(String);
 
-impl Sheet {
+impl Description {
     fn line(&mut self, label: &str, value: impl Display) {
         self.0 += &format!("{:<12}{}\n", format!("{label}:"), printable(&value.to_string()));
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::connection::{Connection, Outage};
 use super::output::{Format, print_json, remark};
 use super::rows::Kind;
-use crate::client::{EventStream, Heard};
+use crate::client::{EventStream, StreamItem};
 use crate::shell::{print_line, printable};
 
 const SHOWN: usize = 200;
@@ -53,9 +53,9 @@ pub(super) async fn run(
     let mut outage = Outage::default();
     loop {
         match outage.bear(stream.next().await)? {
-            Some(Heard::Event(event)) => print(&event)?,
-            Some(Heard::Gap) => remark("(some events are no longer kept)"),
-            Some(Heard::Nothing) => {}
+            Some(StreamItem::Event(event)) => print(&event)?,
+            Some(StreamItem::Gap) => remark("(some events are no longer kept)"),
+            Some(StreamItem::Nothing) => {}
             None => tokio::time::sleep(RECONNECT_AFTER).await,
         }
     }

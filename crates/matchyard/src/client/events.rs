@@ -14,7 +14,7 @@ pub(crate) struct EventStream<'a> {
     pub last_id: Option<u64>,
 }
 
-pub(crate) enum Heard {
+pub(crate) enum StreamItem {
     Event(Value),
     Gap,
     Nothing,
@@ -28,7 +28,7 @@ impl<'a> EventStream<'a> {
     }
 
     /// After an error, the next call connects again.
-    pub async fn next(&mut self) -> Result<Heard, Error> {
+    pub async fn next(&mut self) -> Result<StreamItem, Error> {
         loop {
             if let Some(end) = self.unread.windows(2).position(|it| it == b"\n\n") {
                 let frame: Vec<_> = self.unread.drain(..end + 2).collect();
@@ -52,13 +52,13 @@ impl<'a> EventStream<'a> {
         self.client.send(request.query(&[("after", self.last_id)]).timeout(FOLLOW_TIMEOUT)).await
     }
 
-    fn read(&mut self, frame: &str) -> Heard {
+    fn read(&mut self, frame: &str) -> StreamItem {
         let field = |name| frame.lines().find_map(|line| line.strip_prefix(name));
         self.last_id = field("id: ").and_then(|id| id.parse().ok()).or(self.last_id);
         match (field("event: "), field("data: ").map(serde_json::from_str)) {
-            (Some("gap"), _) => Heard::Gap,
-            (None, Some(Ok(event))) => Heard::Event(event),
-            _ => Heard::Nothing,
+            (Some("gap"), _) => StreamItem::Gap,
+            (None, Some(Ok(event))) => StreamItem::Event(event),
+            _ => StreamItem::Nothing,
         }
     }
 }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
-pub(crate) use self::events::{EventStream, Heard};
+pub(crate) use self::events::{EventStream, StreamItem};
 use crate::{Assignment, Error, GroupRequest, Registration, ServerRequest, Session, SessionStatus};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

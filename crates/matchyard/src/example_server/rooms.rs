@@ -21,18 +21,18 @@ const MESSAGES_KEPT: usize = 256;
 /// A land type, and a land's id.
 type Land = (String, Option<String>);
 /// Who sent it, and what.
-type Said = (u64, Message);
+type RelayedMessage = (u64, Message);
 
 pub(super) struct Rooms {
     pub max_players: u32,
-    inside: Mutex<Inside>,
+    inside: Mutex<RoomsState>,
 }
 
 #[derive(Default)]
-struct Inside {
+struct RoomsState {
     players: u32,
     arrivals: u64,
-    lands: HashMap<Land, (u32, broadcast::Sender<Said>)>,
+    lands: HashMap<Land, (u32, broadcast::Sender<RelayedMessage>)>,
 }
 
 /// A player's place, given up on drop.
@@ -40,8 +40,8 @@ struct Seat {
     rooms: Arc<Rooms>,
     land: Land,
     player: u64,
-    room: broadcast::Sender<Said>,
-    hears: broadcast::Receiver<Said>,
+    room: broadcast::Sender<RelayedMessage>,
+    hears: broadcast::Receiver<RelayedMessage>,
 }
 
 impl Rooms {
@@ -53,7 +53,7 @@ impl Rooms {
         self.inside().players
     }
 
-    fn inside(&self) -> MutexGuard<'_, Inside> {
+    fn inside(&self) -> MutexGuard<'_, RoomsState> {
         self.inside.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

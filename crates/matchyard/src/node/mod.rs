@@ -14,7 +14,7 @@ use matchyard_api::Doors;
 use matchyard_control::Running;
 
 pub use self::builder::NodeBuilder;
-use self::operator::Operating;
+use self::operator::OperatorTask;
 use crate::{Assignment, Error, GroupRequest, ServerRequest, Session, SessionStatus};
 
 /// A Matchyard node inside your own program. Share it with an `Arc`.
@@ -24,7 +24,7 @@ use crate::{Assignment, Error, GroupRequest, ServerRequest, Session, SessionStat
 pub struct Node {
     pub(crate) doors: Arc<Doors>,
     running: Running,
-    operating: Operating,
+    operator_task: OperatorTask,
 }
 
 impl Node {
@@ -99,7 +99,7 @@ impl Node {
         self.running.stop().await;
         // Otherwise another of this installation's nodes goes on with it.
         if is_alone {
-            self.operating.resign().await;
+            self.operator_task.resign().await;
         }
     }
 
@@ -107,7 +107,7 @@ impl Node {
     pub(crate) async fn failed(&self) -> String {
         tokio::select! {
             reason = self.running.failed() => reason,
-            reason = self.operating.failed() => reason,
+            reason = self.operator_task.failed() => reason,
         }
     }
 }

@@ -15,7 +15,7 @@ use matchyard_process::{ProcessBackend, ProcessOptions};
 use matchyard_store::StoreLocation;
 
 use super::machine::Machine;
-use super::operator::Operating;
+use super::operator::OperatorTask;
 use super::{Node, NodeBuilder};
 use crate::backends::BACKENDS;
 use crate::{data_dir, fleet_file};
@@ -60,10 +60,10 @@ pub(super) async fn start(mut settings: NodeBuilder) -> anyhow::Result<Node> {
     .await?;
     data_dir::save_name(&directory, &running.name)?;
     drive_providers(&running, &installation);
-    let operating = Operating::start(operator, &running).await?;
+    let operator_task = OperatorTask::start(operator, &running).await?;
     let service = Service { control: running.control.clone(), region: settings.region.into() };
-    let doors = Doors { service, network, tokens, has_adopted: operating.has_adopted.clone() };
-    Ok(Node { doors: doors.into(), running, operating })
+    let doors = Doors { service, network, tokens, has_adopted: operator_task.has_adopted.clone() };
+    Ok(Node { doors: doors.into(), running, operator_task })
 }
 
 fn machine(

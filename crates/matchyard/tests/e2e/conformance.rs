@@ -81,7 +81,7 @@ async fn start(rig: &impl Rig, backend: &Shared) -> Launch {
     ensure(backend, &launch).await;
     loop {
         match backend.locate(&launch).await {
-            Ok(found) => return Launch { handle: found.rental.map(|it| it.handle), ..launch },
+            Ok(found) => return Launch { handle: found.at_provider.map(|it| it.handle), ..launch },
             Err(_) => tokio::time::sleep(PAUSE).await,
         }
     }

@@ -17,13 +17,13 @@ const MIGRATIONS: [&str; FORMAT as usize] =
     [include_str!("0001_records.sql"), "TRUNCATE matchyard.log"];
 const MIGRATION_PATIENCE: Duration = Duration::from_secs(3600);
 
-pub(super) struct Found {
+pub(super) struct SchemaStatus {
     pub has_schema: bool,
     /// Zero where there is no store.
     pub format: u32,
 }
 
-pub(super) fn inspect(link: &mut Link) -> Result<Found, StoreError> {
+pub(super) fn inspect(link: &mut Link) -> Result<SchemaStatus, StoreError> {
     let sql = "SELECT current_setting('server_encoding'),
                       EXISTS (SELECT FROM pg_namespace WHERE nspname = 'matchyard'),
                       EXISTS (SELECT FROM pg_tables WHERE schemaname = 'matchyard'),
@@ -46,7 +46,7 @@ pub(super) fn inspect(link: &mut Link) -> Result<Found, StoreError> {
         }
     };
     StoreError::check_format(&database, format, FORMAT)?;
-    Ok(Found { has_schema: column(&row, 1)?, format })
+    Ok(SchemaStatus { has_schema: column(&row, 1)?, format })
 }
 
 pub(super) fn lock(link: &mut Link) -> Result<(), StoreError> {
@@ -68,7 +68,7 @@ pub(super) fn bring_up_to_date(link: &mut Link) -> Result<(), StoreError> {
 }
 
 /// Inside a transaction, so all the missing steps land together, or none does.
-pub(super) fn migrate(link: &mut Link, found: &Found) -> Result<(), StoreError> {
+pub(super) fn migrate(link: &mut Link, found: &SchemaStatus) -> Result<(), StoreError> {
     let step = format!("make or migrate the tables in {}", link.database);
     // Someone may have made it for a role that may not.
     let schema = (!found.has_schema).then_some(&"CREATE SCHEMA matchyard");

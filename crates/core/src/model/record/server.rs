@@ -115,8 +115,8 @@ pub struct Launched {
     /// The name of its host. Where the back end picks that, it is known once the server is located.
     #[serde(default, skip_serializing_if = "is_default")]
     pub host: Option<Text>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub rental: Option<Box<ProviderServer>>,
+    #[serde(rename = "rental", default, skip_serializing_if = "is_default")]
+    pub at_provider: Option<Box<ProviderServer>>,
     /// From when its SDK server is first heard.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sdk: Option<Box<SdkState>>,
@@ -164,7 +164,7 @@ impl Launched {
             revision: fleet.revision,
             ports,
             host,
-            rental: None,
+            at_provider: None,
             sdk: None,
             phase: Phase::Launching,
             is_retry: fleet.is_retrying(),

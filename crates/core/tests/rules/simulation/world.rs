@@ -99,9 +99,9 @@ impl World {
             Life::Exited => return Observation::Gone(rng.bool().then(|| exit(1))),
             Life::Stuck => return Observation::Stuck("no such image".into()),
             _ if orders.address.is_none() => {
-                let rental = (site.config.kind == SiteKind::Provider)
+                let at_provider = (site.config.kind == SiteKind::Provider)
                     .then(|| ProviderServer { handle: "theirs".into(), ports: Vec::new() });
-                return Observation::Located { host: pick(rng, &["a", "b"]).into(), rental };
+                return Observation::Located { host: pick(rng, &["a", "b"]).into(), at_provider };
             }
             Life::Silent if probe.is_sdk() => return Observation::Unknown("no answer".into()),
             _ if !orders.undelivered.is_empty() => {

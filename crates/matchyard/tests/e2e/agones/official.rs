@@ -38,9 +38,9 @@ pub fn play_two_matches(node: &mut Node) {
         })
         .body;
         let seen = format!("{} on harbour", session_of(&given));
-        let sheet = || node.server(text(&given["gameServerName"]))["sdk"].take();
+        let metadata = || node.server(text(&given["gameServerName"]))["sdk"].take();
         wait_until("the game to see its session", || {
-            sheet()["annotations"]["agones.dev/sdk-seen"] == seen
+            metadata()["annotations"]["agones.dev/sdk-seen"] == seen
         });
         given
     };
