@@ -277,3 +277,15 @@ fn without_max_players_a_burst_of_groups_is_sized_by_reported_seats() {
     (0..20).for_each(|n| assert!(yard.run(group(&n.to_string(), 5)).is_err()));
     assert_eq!(yard.launching().len(), 10);
 }
+
+#[test]
+fn refused_groups_get_more_servers_as_soon_as_the_seats_are_known() {
+    let mut yard =
+        Harness::warm(json!({"minReplicas": 1, "sessionsPerServer": 3, "maxReplicas": 5}));
+    let server = yard.ready()[0];
+    ["a", "b", "c"].iter().for_each(|id| _ = yard.allocate(id));
+    assert!(!fits(&mut yard, "one", 4) && !fits(&mut yard, "other", 4));
+    assert_eq!(yard.launching().len(), 1);
+    yard.poll(server, Poll::Answered(Some(Count { players: 0, seats: Some(5) })));
+    assert_eq!(yard.launching().len(), 2);
+}

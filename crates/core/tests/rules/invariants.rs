@@ -58,7 +58,7 @@ pub fn check_at_rest(core: &Core, stored: Vec<Record>) {
     for at in [core.now, wake_at.minus(span(0.001))] {
         loaded.execute(Tick, at, 0);
         let batch = loaded.batch();
-        assert!(batch.changes.is_empty(), "{} on, it plans {batch:#?}", at.since(core.now));
+        assert!(batch.changes.is_empty(), "{} on, it plans {batch:?}", at.since(core.now));
     }
 }
 
@@ -117,14 +117,14 @@ fn check_session_step(old: &Session, new: &Session, core: &Core) {
 }
 
 fn check_seating(session: &Session, before: &Records, core: &Core) {
-    // One that overflows at the very instant of its timeout has failed again already.
-    let Some(key) = session.server().filter(|_| session.status != Failed) else { return };
+    // Of deadlines that fall due together, one may seat it and the next end it.
+    let Some(key) = session.server().filter(|_| session.status <= Active) else { return };
     let server = core.server(key);
     let heard = |it: &Server| it.sdk().map(|sdk| sdk.heard);
     let has_called = matches!(before.get(&RecordKey::Server(key)), Some(Record::Server(old)) if heard(old) != heard(server));
     let is_by_agones = server.sdk().is_some() && session.id.starts_with("agones-");
-    // A game that allocates itself is believed, whatever state it was in.
-    if has_called && is_by_agones {
+    // A game that allocates itself, or remembers a match, is believed, whatever state it was in.
+    if has_called && !before.contains_key(&RecordKey::Session(session.key)) {
         return;
     }
     assert!(server.drain.is_none(), "a drained server took a session");

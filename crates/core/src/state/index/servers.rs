@@ -36,6 +36,12 @@ impl State {
             }
             new.iter().for_each(|new| self.enlist_server(Add, new));
         }
+        // No index holds its seats, yet they say how many servers the expected groups need.
+        if let [Some(was), Some(is)] = [&old, &new].map(|it| it.as_ref()?.launched())
+            && was.seats != is.seats
+        {
+            self.agenda.look_at(is.fleet);
+        }
         self.refresh_server(key);
         old.map(Record::Server)
     }

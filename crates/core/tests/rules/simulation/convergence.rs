@@ -23,11 +23,12 @@ impl Simulation {
             self.act_as(*node);
             self.take_turns();
         }
-        self.follow_everywhere(|_| true);
         self.clear_up();
         self.follow_everywhere(|_| true);
         for _ in 0..200 {
             let before = self.records_but_leases();
+            // A game's own Allocate may be heard only now.
+            self.deallocate_all();
             if self.yard.orders.values().any(has_work) {
                 self.follow_everywhere(has_work);
                 continue;
@@ -41,7 +42,7 @@ impl Simulation {
         panic!("it never comes to rest");
     }
 
-    /// What an admin and a matchmaker would do.
+    /// What an admin would do.
     fn clear_up(&mut self) {
         let yard = &mut self.yard;
         for host in Vec::from_iter(yard.core.hosts.keys().copied()) {
@@ -65,6 +66,10 @@ impl Simulation {
                 yard.drain(key, true);
             }
         }
+    }
+
+    fn deallocate_all(&mut self) {
+        let yard = &mut self.yard;
         for session in
             list_sessions(&yard.core, Paging::first(usize::MAX), &SessionFilter::default()).items
         {

@@ -2,7 +2,7 @@
 //! a provider, all of them faulty. Safety is checked at every step. Once the faults end, the run
 //! must converge.
 //!
-//! `MATCHYARD_SEED=n` replays one seed, and `MATCHYARD_SEEDS=n` runs that many.
+//! `MATCHYARD_SEED=n` replays one seed, and `MATCHYARD_SEEDS=n` runs that many from there.
 
 mod convergence;
 mod executors;
@@ -13,7 +13,7 @@ mod views;
 mod world;
 
 use std::panic::catch_unwind;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Mutex;
 
 use fastrand::Rng;
 
@@ -23,30 +23,26 @@ use self::world::World;
 use super::prelude::*;
 
 const USUAL_SEEDS: u64 = 48;
+const FAILURES_WORTH_SHOWING: usize = 4;
 const FAULTY_STEPS: usize = 200;
 
 #[test]
 fn every_seed_stays_safe_and_converges() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let (next, end) = match number("MATCHYARD_SEED") {
-        Some(seed) => (AtomicU64::new(seed), seed + 1),
-        None => (AtomicU64::new(0), number("MATCHYARD_SEEDS").unwrap_or(USUAL_SEEDS)),
+    let first = number("MATCHYARD_SEED");
+    let count = number("MATCHYARD_SEEDS").unwrap_or(if first.is_some() { 1 } else { USUAL_SEEDS });
+    let seeds = Mutex::new((first.unwrap_or(0)..).take(count as usize));
+    let find_failures = || {
+        let seeds = std::iter::from_fn(|| seeds.lock().unwrap().next());
+        let failed = seeds.filter(|seed| catch_unwind(|| Simulation::new(*seed).run()).is_err());
+        Vec::from_iter(failed.take(FAILURES_WORTH_SHOWING))
     };
-    let run_until_one_fails = || {
-        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let failed = seeds
-            .take_while(|seed| *seed < end)
-            .find(|seed| catch_unwind(|| Simulation::new(*seed).run()).is_err());
-        failed.inspect(|_| next.store(end, Ordering::Relaxed))
-    };
-    let failed = std::thread::scope(|scope| {
+    let failed: Vec<_> = std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().unwrap().get();
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(run_until_one_fails)).collect();
-        threads.into_iter().filter_map(|thread| thread.join().unwrap()).min()
+        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(find_failures)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    if let Some(seed) = failed {
-        panic!("replay with: MATCHYARD_SEED={seed} cargo test -p matchyard-core simulation");
-    }
+    assert!(failed.is_empty(), "replay one with MATCHYARD_SEED: {failed:?}");
 }
 
 struct Simulation {
@@ -60,6 +56,19 @@ struct Simulation {
     /// Time during which no node was up, and which none has recorded yet.
     downtime: Seconds,
     world: World,
+}
+
+impl Drop for Simulation {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let events = &self.yard.events;
+            for Event { at, fleet, server_id, session_id, message, .. } in
+                &events[events.len().saturating_sub(20)..]
+            {
+                println!("{at} {fleet:?} {server_id:?} {session_id:?}: {message}");
+            }
+        }
+    }
 }
 
 impl Simulation {

@@ -42,7 +42,7 @@ impl Simulation {
                 }
             }
             6 => {
-                let name = rng.choice(Vec::from_iter(yard.core.node_names())).unwrap().into();
+                let name = rng.choice(["main", "second", "third"]).unwrap().into();
                 _ = yard.stage(DeleteNode { name, force });
             }
             7..=11 if self.has_cluster => self.act_as_operator(),
