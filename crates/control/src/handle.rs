@@ -103,7 +103,7 @@ impl Control {
         Control { shared: Arc::new(shared), authority: Authority::Open }
     }
 
-    /// A handle whose every command and read is refused unless the pass is good at that moment.
+    /// A handle whose every command and read is refused unless the authority is good at that moment.
     pub fn acting_as(&self, authority: Authority) -> Control {
         Control { shared: self.shared.clone(), authority }
     }

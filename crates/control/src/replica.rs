@@ -22,9 +22,9 @@ pub(crate) struct Replica {
     pub metrics: Arc<Metrics>,
     pub history: Arc<History>,
     pub events: broadcast::Sender<Arc<Event>>,
-    /// Rung when a place where servers run, or its lease, may have changed.
+    /// Rung when a site, or its lease, may have changed.
     pub leases_changed: watch::Sender<()>,
-    /// One for each place whose servers this node drives.
+    /// One for each site that this node drives.
     held: Vec<HeldLease>,
 }
 

@@ -1,4 +1,4 @@
-//! One place at a provider: its calls, paced and repeated, and one listing that all its servers share.
+//! One account at a provider: its calls, paced and repeated, and one listing that all its servers share.
 
 use std::collections::HashMap;
 use std::sync::Arc;

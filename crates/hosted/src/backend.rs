@@ -100,10 +100,13 @@ impl HostedBackend {
                     variables,
                 ))
             }
-            _ => Box::new(Edgegap {
+            BackendSpec::Edgegap(_) => Box::new(Edgegap {
                 http: Http::new(endpoint.unwrap_or(edgegap::ENDPOINT))?,
                 variables,
             }),
+            BackendSpec::Kubernetes(_) | BackendSpec::Process(_) | BackendSpec::Docker(_) => {
+                return Err("its fleet has another back end".into());
+            }
         })
     }
 

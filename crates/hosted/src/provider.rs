@@ -75,7 +75,9 @@ pub(crate) fn hosting(revision: &Revision) -> Option<Hosting<'_>> {
         BackendSpec::Edgegap(it) => {
             (Provider::Edgegap, &it.endpoint, it.launches_per_second, it.settle_seconds)
         }
-        _ => return None,
+        BackendSpec::Kubernetes(_) | BackendSpec::Process(_) | BackendSpec::Docker(_) => {
+            return None;
+        }
     };
     let (endpoint, settle) = (endpoint.as_deref(), settle.unwrap_or(USUAL_SETTLE));
     Some(Hosting { provider, endpoint, launches_per_second, settle })

@@ -60,7 +60,7 @@ pub fn stop_server(tx: &mut Transaction, key: ServerKey, reason: Reason) {
 }
 
 /// Where nothing can confirm the server's end, the admin's word is taken for it. Should it still
-/// run, its node stops it on returning, or a sweep does.
+/// run, the next node to drive its site stops it, or a sweep does.
 pub fn force_stop(tx: &mut Transaction, server: ServerKey, reason: Reason) {
     stop_server(tx, server, reason);
     let launched = tx.launched(server);

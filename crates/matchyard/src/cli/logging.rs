@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
 
 const LINES_QUEUED: usize = 4096;
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);

@@ -12,7 +12,7 @@ use crate::support::*;
 const PAUSE: Duration = Duration::from_millis(5);
 const GRACE: Duration = Duration::from_secs(5);
 
-/// One place where servers run, which cleans up when it is dropped.
+/// One site, which cleans up when it is dropped.
 pub trait Rig {
     /// A provider keeps no logs, and one back end at a time drives it.
     const IS_HOSTED: bool = false;

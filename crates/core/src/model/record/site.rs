@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::model::{HostKey, LeaseKey, Moment, SiteKey, Text, Timestamp};
 
-/// What one node drives under a lease: its own machine, a cluster, or a provider's account.
+/// What one node drives under a lease: its own machine, a cluster, or a provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Site {

@@ -45,7 +45,10 @@ impl BackendSpec {
                 it.command.as_deref().unwrap_or_default(),
                 None,
             ),
-            _ => (&[], &[], None),
+            BackendSpec::Kubernetes(_)
+            | BackendSpec::GameLift(_)
+            | BackendSpec::PlayFab(_)
+            | BackendSpec::Edgegap(_) => (&[], &[], None),
         }
     }
 }

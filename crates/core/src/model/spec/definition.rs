@@ -52,33 +52,62 @@ impl FleetSpec {
     }
 
     pub fn join(revision: Revision, policy: Policy) -> FleetSpec {
+        // Taken apart in full, so that a new field cannot be forgotten.
+        let Revision {
+            build_id,
+            region,
+            backend,
+            name,
+            node,
+            max_players,
+            env,
+            ports,
+            connect_url,
+            probe,
+            stop_grace_seconds,
+        } = revision;
+        let Policy {
+            priority,
+            labels,
+            port_range,
+            sessions_per_server,
+            min_replicas,
+            max_replicas,
+            buffer,
+            scale_up_threshold_percent,
+            scale_down_zero_seconds,
+            provision_timeout_seconds,
+            empty_session_seconds,
+            max_session_seconds,
+            update_strategy,
+        } = policy;
         let mut spec = FleetSpec {
-            build_id: Some(revision.build_id.to_string()),
-            region: Some(revision.region.to_string()),
-            name: revision.name,
-            node: revision.node,
-            max_players: revision.max_players,
-            env: revision.env,
-            ports: revision.ports,
-            connect_url: revision.connect_url,
-            probe: revision.probe,
-            stop_grace_seconds: revision.stop_grace_seconds,
-            priority: policy.priority,
-            labels: policy.labels,
-            port_range: policy.port_range,
-            sessions_per_server: policy.sessions_per_server,
-            min_replicas: policy.min_replicas,
-            max_replicas: policy.max_replicas,
-            buffer: policy.buffer,
-            scale_up_threshold_percent: policy.scale_up_threshold_percent,
-            scale_down_zero_seconds: policy.scale_down_zero_seconds,
-            provision_timeout_seconds: policy.provision_timeout_seconds,
-            empty_session_seconds: policy.empty_session_seconds,
-            max_session_seconds: policy.max_session_seconds,
-            update_strategy: policy.update_strategy,
+            build_id: Some(build_id.to_string()),
+            region: Some(region.to_string()),
+            name,
+            node,
+            max_players,
+            env,
+            ports,
+            connect_url,
+            probe,
+            stop_grace_seconds,
+            priority,
+            labels,
+            port_range,
+            sessions_per_server,
+            min_replicas,
+            max_replicas,
+            buffer,
+            scale_up_threshold_percent,
+            scale_down_zero_seconds,
+            provision_timeout_seconds,
+            empty_session_seconds,
+            max_session_seconds,
+            update_strategy,
             ..FleetSpec::default()
         };
-        spec.set_block(revision.backend);
+        spec.set_block(backend);
         spec
     }
 }
