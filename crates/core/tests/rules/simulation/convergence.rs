@@ -1,5 +1,7 @@
 //! Once faults end and every player has left, each fleet has just what its rules ask for.
 
+use std::collections::BTreeSet;
+
 use super::Simulation;
 use super::executors::has_work;
 use super::nodes::Life;
@@ -24,7 +26,11 @@ impl Simulation {
             self.take_turns();
         }
         self.clear_up();
-        self.follow_everywhere(|_| true);
+        self.check();
+        // A sweep finds those that were written off just now.
+        for site in self.yard.core.sites.values() {
+            self.world.stop_the_gone(&site.config.name, &self.yard);
+        }
         for _ in 0..200 {
             let before = self.records_but_leases();
             // A game's own Allocate may be heard only now.
@@ -33,6 +39,7 @@ impl Simulation {
                 self.follow_everywhere(has_work);
                 continue;
             }
+            self.follow_everywhere(|_| true);
             self.pass_time(A_LONG_TIME);
             self.check();
             if self.records_but_leases() == before {
@@ -97,8 +104,10 @@ impl Simulation {
         let core = &self.yard.core;
         assert_eq!(core.sessions.values().next(), None, "a session leaked");
         assert!(core.fleets.values().all(|fleet| fleet.deleted_at.is_none()), "a fleet leaked");
-        let running = core.sites.values().map(|it| self.world.running_on(&it.config.name).len());
-        assert_eq!(running.sum::<usize>(), core.servers.len(), "a process or a record leaked");
+        let running = core.sites.values().flat_map(|it| self.world.running_on(&it.config.name));
+        let recorded = core.servers.values().map(|it| it.id.clone());
+        let running = BTreeSet::from_iter(running.map(|it| it.server_id));
+        assert_eq!(running, recorded.collect(), "a process or a record leaked");
         let is_used = |it: &&std::sync::Arc<Host>| {
             core.site(it.site).is_machine() || core.index.hosts.contains_key(&it.key)
         };

@@ -69,7 +69,10 @@ impl Process {
 
     fn answer_by_sdk(&mut self, orders: &Orders, is_healed: bool) -> Observation {
         self.shown = orders.snapshot.clone().or(self.shown.take());
-        if self.life == Life::Serving && (is_healed || orders.phase == Phase::Starting) {
+        let is_reserved = self.shown.as_ref().is_some_and(|it| it.state.reservation.is_some());
+        if self.life == Life::Serving
+            && (orders.phase == Phase::Starting || (is_healed && is_reserved))
+        {
             self.call(Call::Ready);
         }
         self.report(orders.check)
