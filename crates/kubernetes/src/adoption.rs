@@ -81,7 +81,7 @@ impl ClusterDriver {
             );
             let (has_answered, address) = (status.has_answered(), status.address);
             let mut poll = None;
-            if has_answered
+            if (has_answered || !sessions.claims.is_empty())
                 && !launch.revision.probe.is_sdk()
                 && let Ok(Location { probe_at: Some(address), .. }) = cluster.locate(&launch).await
             {

@@ -44,6 +44,10 @@ impl Command for ApplyFiles {
 
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let ApplyFiles(Apply { node: reader, fleets }) = self;
+        // One start without its files must not make them look new to the next.
+        if fleets.is_empty() {
+            return Ok(Vec::new());
+        }
         let (left_out, fleets) = fleets.into_iter().partition(|spec| {
             let is_unknown = |name: &String| tx.node_named(name).is_none();
             tx.settings.lease.is_some() && spec.node.as_ref().is_some_and(is_unknown)

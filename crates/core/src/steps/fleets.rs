@@ -41,9 +41,11 @@ pub fn apply(tx: &mut Transaction, fleets: Vec<(SiteKey, Definition)>) -> Vec<Ap
     applied
 }
 
-/// For a server whose own fleet is not known: one that is deleted from the start.
+/// For a server whose own fleet is not known: one that is deleted from the start. A namesake's
+/// policy is the best guess at whether the server is shared.
 pub fn add_fleet_for(tx: &mut Transaction, site: SiteKey, revision: &Revision) -> FleetKey {
-    let definition = Definition { revision: revision.clone(), policy: Policy::default() };
+    let policy = tx.fleet_named(&revision.name).map(|it| Policy::clone(&it.policy));
+    let definition = Definition { revision: revision.clone(), policy: policy.unwrap_or_default() };
     add_fleet(tx, site, definition, Some(tx.now))
 }
 

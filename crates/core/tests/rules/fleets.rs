@@ -33,6 +33,7 @@ fn a_fleet_from_a_start_file_is_applied_only_when_the_file_changed() {
     };
     assert_eq!(start_with(&mut yard, 1), Some(1));
     yard.apply(json!({"priority": 5}));
+    yard.run(ApplyFiles(Apply { node: yard.node, fleets: Vec::new() })).unwrap();
     assert_eq!(start_with(&mut yard, 1), Some(5));
     yard.delete("arena", false);
     assert_eq!(start_with(&mut yard, 1), None);
@@ -47,7 +48,8 @@ fn nothing_is_kept_of_a_deleted_fleet_that_came_from_a_start_file() {
     yard.apply(json!({}));
     yard.delete("arena", false);
     assert!(!json!(yard.stored_live()).to_string().contains("hunter2"));
-    yard.run(ApplyFiles(Apply { node: yard.node, fleets: Vec::new() })).unwrap();
+    let fleets = vec![spec(json!({"name": "other"}))];
+    yard.run(ApplyFiles(Apply { node: yard.node, fleets })).unwrap();
     assert!(!json!(yard.stored_live()).to_string().contains("arena"));
 }
 

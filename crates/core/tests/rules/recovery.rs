@@ -1,6 +1,8 @@
 //! Restarts, adoption, downtime and restored backups.
 
 use super::invariants::check_matches_store;
+use matchyard_core::model::sdk::{Call, NumberedCall, SdkReport};
+
 use super::prelude::*;
 
 fn stray(probe: &str, port: u16) -> Launch {
@@ -63,6 +65,18 @@ fn a_stray_is_never_offered_and_is_stopped_only_when_it_counts_zero() {
     yard.count(server, 0);
     yard.obey();
     assert_eq!(yard.ports(), [7001]);
+}
+
+#[test]
+fn a_session_found_on_a_stray_of_a_shared_fleet_does_not_own_it() {
+    let mut yard = Harness::warm(json!({"sessionsPerServer": 4}));
+    adopt(&mut yard, vec![stray("agones", 7000)]);
+    let server = yard.ready()[0];
+    let calls = vec![NumberedCall { number: 1, turn: 0, call: Call::Allocate }];
+    let report = SdkReport { remembered: None, calls, is_answer: true };
+    yard.report(server, Observation::Sdk { report, check: None });
+    let session = yard.core.sessions_on(server).next().unwrap();
+    assert_eq!(session.place, SessionPlace::Guest(server));
 }
 
 #[test]
