@@ -14,7 +14,7 @@ impl State {
         self.index.session_ids.get(id).map(|key| self.session(*key))
     }
 
-    /// A live session, or one from [`Core::recall`] whose retention has not ended.
+    /// A live session, or a recalled one whose retention has not ended.
     pub fn known_session(&self, id: &str) -> Option<&Arc<Session>> {
         self.live_session(id).or_else(|| self.finished.get(id).filter(|it| self.retains(it)))
     }
