@@ -59,7 +59,7 @@ impl Rig for Pods {
             kube.list("gsd")[0]["metadata"]["uid"].take(),
             json!({ "image": GAME_IMAGE }).to_string(),
         );
-        let spec = json!({ "name": format!("{}/game", kube.namespace), "kubernetes": { "namespace": kube.namespace, "uid": uid, "pod": pod } });
+        let spec = json!({ "name": format!("{}/game", kube.namespace), "region": "local", "kubernetes": { "namespace": kube.namespace, "uid": uid, "pod": pod } });
         Launch::new("game-1".into(), revision(spec), vec![kube.node.ports.first])
     }
 
