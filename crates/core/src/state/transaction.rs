@@ -280,13 +280,17 @@ impl Transaction {
         let is_live =
             |record: &Option<Record>| record.as_ref().is_some_and(|r| r.ended_at().is_none());
         // In this order, no record ever refers to one that is missing.
+        let mut erased_hosts = Vec::new();
         for (key, _) in changes.iter().rev().filter(|(_, record)| !is_live(record)) {
-            self.state.set(*key, None);
+            if let Some(Record::Host(host)) = self.state.set(*key, None) {
+                erased_hosts.push(host);
+            }
         }
         for (key, mut record) in changes.into_iter().filter(|(_, record)| is_live(record)) {
             record.iter_mut().for_each(|it| self.share_names(it));
             self.state.set(key, record);
         }
+        erased_hosts.iter().for_each(|host| self.state.refresh_servers_left_on(host));
     }
 
     /// Makes room, so that loading moves nothing twice.

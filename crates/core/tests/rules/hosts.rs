@@ -1,5 +1,6 @@
 //! The machines of a site.
 
+use super::invariants::check_matches_store;
 use super::prelude::*;
 
 #[test]
@@ -33,4 +34,21 @@ fn a_host_that_a_back_end_picked_is_known_for_as_long_as_it_has_servers() {
         Vec::from_iter(yard.core.hosts.values().map(|host| host.name.to_string()))
     });
     assert_eq!(hosts_left, [vec!["main", "192.0.2.7"], vec!["main"]]);
+}
+
+#[test]
+fn another_node_follows_a_server_that_leaves_its_host_and_returns_within_one_commit() {
+    let mut yard = Harness::new();
+    yard.apply(hosted("v1", json!({})));
+    yard.drive_provider();
+    yard.allocate("a");
+    let server = yard.server_of("a");
+    let located = |host: &str| Observation::Located { host: host.into(), at_provider: None };
+    yard.report(server, located("first"));
+    let mut other = check_matches_store(&yard.core, yard.stored_live());
+    for host in ["second", "first"] {
+        yard.stage(Report { server, observation: located(host) });
+    }
+    other.restore(yard.core.changes());
+    assert_eq!(other.index, yard.core.index);
 }

@@ -138,10 +138,10 @@ fn check_seating(session: &Session, before: &Records, core: &Core) {
                 core.can(spec).keeps_warm || session.group.is_none(),
                 "a group was given {it:?}"
             );
-            assert!(
-                fleet.deleted_at.is_none() && core.is_site_adopted(it.site),
-                "{it:?} was offered"
-            );
+            // Its lease may have lapsed since, with the next of the deadlines that fell due together.
+            let was_adopted = |record: &Record| matches!(record, Record::Lease(lease) if lease.site == it.site && lease.adopted);
+            let is_adopted = core.is_site_adopted(it.site) || before.values().any(was_adopted);
+            assert!(fleet.deleted_at.is_none() && is_adopted, "{it:?} was offered");
             assert!(spec.serves(&session.build, &session.region), "wrong build or region");
             assert!(spec.is_open_to(session.namespace.as_deref()), "wrong namespace");
             (

@@ -47,7 +47,7 @@ impl State {
             self.index.sites.entry(key).or_default();
             self.refresh_ports(key);
             if was_silent != self.is_silent(key) {
-                self.servers_on(key).into_iter().for_each(|server| self.refresh_server(server));
+                self.refresh_servers_on(key);
             }
         } else {
             self.index.sites.remove(&key);
@@ -72,6 +72,17 @@ impl State {
             self.refresh_ports(host.site);
         }
         old.map(Record::Host)
+    }
+
+    /// A server that left a host and returned is unchanged, though the host has a new record.
+    pub(crate) fn refresh_servers_left_on(&mut self, erased: &Host) {
+        if self.index.hosts.contains_key(&erased.key) {
+            self.refresh_servers_on(erased.site);
+        }
+    }
+
+    fn refresh_servers_on(&mut self, site: SiteKey) {
+        self.servers_on(site).into_iter().for_each(|server| self.refresh_server(server));
     }
 
     fn refresh_ports(&mut self, site: SiteKey) {

@@ -23,7 +23,7 @@ use self::world::World;
 use super::prelude::*;
 
 const USUAL_SEEDS: u64 = 48;
-const FAILURES_WORTH_SHOWING: usize = 4;
+const FAILURES_WORTH_SHOWING: usize = 10;
 const FAULTY_STEPS: usize = 200;
 
 #[test]
