@@ -27,8 +27,10 @@ pub(super) fn run(options: &Options) -> anyhow::Result<()> {
             fleet_file::read(path).with_context(|| format!("could not read {name}"))?;
         let text =
             matchyard_api::decode_text(&bytes).map_err(|problem| anyhow!("{name} {problem}"))?;
-        let parsed: Result<Vec<serde_json::Value>, _> =
-            serde_saphyr::from_multiple(&text.replace("\r\n", "\n").replace('\r', "\n"));
+        let parsed: Result<Vec<serde_json::Value>, _> = serde_saphyr::from_multiple_with_options(
+            &text.replace("\r\n", "\n").replace('\r', "\n"),
+            fleet_file::limits(),
+        );
         documents.extend(parsed.with_context(|| format!("{name} is not YAML or JSON"))?);
     }
     let Converted { deployments, notes } = convert(documents, options.group.api_group.as_str())

@@ -2,10 +2,11 @@
 
 use anyhow::anyhow;
 use matchyard_core::model::Invalid;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 
-use super::outline;
 use super::outline::Field;
+use super::{MAX_EXPANDED_MIB, MAX_VALUES, outline};
 use crate::shell::printable;
 
 const SHOWN_AROUND_THE_SPOT: usize = 60;
@@ -31,6 +32,12 @@ impl Source<'_> {
 
     pub fn parse_error(&self, error: &Error) -> anyhow::Error {
         let location = error.location();
+        if is_too_large(error) {
+            let message = format!(
+                "with its aliases expanded, the file is over the limit of {MAX_VALUES} values or {MAX_EXPANDED_MIB} MiB"
+            );
+            return self.show(location, &message);
+        }
         let is_here = |at: Location| {
             location.is_some_and(|it| (it.line(), it.column()) == (at.line(), at.column()))
         };
@@ -84,6 +91,13 @@ impl Source<'_> {
             "",
             "^"
         )
+    }
+}
+
+fn is_too_large(error: &Error) -> bool {
+    match error.original_error() {
+        Error::Budget { breach, .. } => !matches!(breach, BudgetBreach::Depth { .. }),
+        other => matches!(other, Error::AliasReplayLimitExceeded { .. }),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads fleet files: YAML or JSON, several fleets to a file, paths relative to the file.
 
 mod explain;
+mod nulls;
 mod outline;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,9 @@ use self::explain::Source;
 use crate::backends::BACKENDS;
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
+/// Of a file with its aliases expanded. Names, lists and blocks count as values too.
+const MAX_VALUES: usize = 1_000_000;
+const MAX_EXPANDED_MIB: usize = 64;
 
 /// The fleets of all these files, of which `-` is standard input. An error shows file and line.
 pub(crate) fn read_all(paths: &[PathBuf]) -> anyhow::Result<Vec<FleetSpec>> {
@@ -60,6 +64,9 @@ fn parse(
     let source = Source { name, text: &text };
     let documents: Vec<Document> = serde_saphyr::from_multiple_with_options(&text, options())
         .map_err(|error| source.parse_error(&error))?;
+    if let Some((fleet, invalid)) = nulls::first_in(&text) {
+        return Err(source.invalid(fleet, &invalid));
+    }
     let mut fleets: Vec<_> = documents.into_iter().flat_map(|Document(fleets)| fleets).collect();
     if fleets.is_empty() {
         bail!("{name} holds no fleet");
@@ -80,9 +87,32 @@ fn parse(
     Ok(fleets)
 }
 
+/// Of the parser's many limits, only those on the expanded size are left to apply.
+pub(crate) fn limits() -> serde_saphyr::Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: MAX_EXPANDED_MIB << 20,
+            max_recorded_anchor_bytes: MAX_EXPANDED_MIB << 20,
+            max_events: usize::MAX,
+            max_recorded_anchor_events: usize::MAX,
+            max_documents: usize::MAX,
+            max_aliases: usize::MAX,
+            max_anchors: usize::MAX,
+            max_merge_keys: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 2 * MAX_VALUES },
+    }
+}
+
 fn options() -> serde_saphyr::Options {
+    let mut options = limits();
     // Text fields are taken as written, and so is `null`. An empty `env:` is an empty map.
-    serde_saphyr::options! { null_as_string: true, strict_booleans: true, with_snippet: false }
+    options.null_as_string = true;
+    options.strict_booleans = true;
+    options.with_snippet = false;
+    options
 }
 
 fn anchor_paths(fleet: &mut FleetSpec, folder: &Path) -> Option<()> {

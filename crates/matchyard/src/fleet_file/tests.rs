@@ -135,3 +135,42 @@ fn what_is_no_fleet_file_is_refused_quickly() {
         format!("{:#}", read_all(&["/dev/zero".into()]).unwrap_err()).contains("over the limit")
     );
 }
+
+#[test]
+fn only_the_stated_limits_apply() {
+    let first = "- &usual {name: first, process: &run {command: [x]}, env: {A: b, C: d}}\n";
+    let many = |fleet: fn(usize) -> String| String::from_iter((1..10_000).map(fleet));
+    for text in [
+        first.to_owned() + &many(|n| format!("- {{name: f{n}, process: *run}}\n")),
+        first.to_owned() + &many(|n| format!("- {{<<: *usual, name: f{n}}}\n")),
+        first.to_owned() + &many(|n| format!("---\nname: f{n}\nprocess: {{command: [x]}}\n")),
+    ] {
+        assert_eq!(read(text).unwrap().len(), 10_000);
+    }
+}
+
+#[test]
+fn aliases_that_expand_too_far_are_refused_with_the_limit() {
+    for (word, words) in [("x".repeat(100), 1000), ("x".repeat(100_000), 1)] {
+        let command = vec![word; words].join(",");
+        let first = format!("- &a {{name: a, process: {{command: [{command}]}}}}\n");
+        let error = read(first + &"- *a\n".repeat(9000)).unwrap_err().to_string();
+        assert!(error.contains("over the limit of 1000000 values or 64 MiB"), "{error}");
+    }
+}
+
+#[test]
+fn a_null_in_json_is_refused_by_name() {
+    for (fields, name) in [
+        (r#""process": {"command": ["x"]}, "env": {"A": "null", "B": null}"#, "env.B"),
+        (r#""process": {"command": ["x"]}, "labels": {"tier": null}"#, "labels.tier"),
+        (r#""process": {"command": ["x", null]}"#, "process.command.1"),
+        (r#""docker": {"image": "x", "entrypoint": [null]}"#, "docker.entrypoint.0"),
+    ] {
+        let good = r#"{"name": "a", "process": {"command": ["x"]}}"#;
+        let error = read(format!("[{good},\n{{\"name\": \"b\", {fields}}}]")).unwrap_err();
+        let error = error.to_string();
+        assert!(error.starts_with("fleet.yaml:2:"), "{error}");
+        assert!(error.contains(&format!("`{name}` is null")), "{error}");
+    }
+}
