@@ -12,7 +12,7 @@ use bollard::query_parameters::{
     StopContainerOptions,
 };
 use futures_util::{StreamExt, TryStreamExt};
-use matchyard_control::backend::BackendError;
+use matchyard_control::backend::{BackendError, without_program_path};
 use matchyard_core::model::Launch;
 use tokio::sync::OnceCell;
 
@@ -36,6 +36,10 @@ pub(crate) fn answer_in(error: &Error) -> Option<(u16, &str)> {
         }
         _ => None,
     }
+}
+
+fn said(message: &str) -> String {
+    format!("Docker said: {}", without_program_path(message))
 }
 
 fn allowing(codes: &[u16], outcome: Result<(), Error>) -> Result<(), Error> {
@@ -69,7 +73,7 @@ impl Engine {
         let cause =
             std::iter::successors(Some::<&dyn std::error::Error>(&error), |it| it.source()).last();
         BackendError::Retry(match answer_in(&error) {
-            Some((_, message)) => format!("Docker said: {message}"),
+            Some((_, message)) => said(message),
             None => format!(
                 "the Docker engine at {} does not answer: {}",
                 self.host,
@@ -81,7 +85,7 @@ impl Engine {
     /// For a call that changes something, and so may have even if it was not answered.
     fn refusal(&self, error: Error) -> BackendError {
         match answer_in(&error) {
-            Some((400, message)) => BackendError::Permanent(format!("Docker said: {message}")),
+            Some((400, message)) => BackendError::Permanent(said(message)),
             Some(_) => self.failure(error),
             None => BackendError::OutcomeUnknown(self.failure(error).to_string()),
         }

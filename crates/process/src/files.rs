@@ -50,6 +50,11 @@ pub(crate) struct Run {
     pub open_files: Option<u64>,
     #[serde(default)]
     pub serves_sdk: bool,
+    /// For messages, where these have variables: a value from `env` may be a secret.
+    #[serde(default)]
+    pub program_as_written: Option<String>,
+    #[serde(default)]
+    pub working_dir_as_written: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

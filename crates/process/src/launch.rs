@@ -94,6 +94,7 @@ fn describe(
     let invocation =
         launch.invocation(&paths).map_err(|it| BackendError::Permanent(it.to_string()))?;
     let mut words = invocation.command.into_iter();
+    let has_variables = |path: &&String| path.contains("$(");
     let run = Run {
         // So that a fleet file can run the bundled example server wherever Matchyard is installed.
         program: words
@@ -109,6 +110,8 @@ fn describe(
         private_dir,
         open_files: options.open_files,
         serves_sdk: launch.revision.probe.is_sdk(),
+        program_as_written: process.command.first().filter(has_variables).cloned(),
+        working_dir_as_written: process.working_dir.as_ref().filter(has_variables).cloned(),
     };
     let launch =
         serde_json::to_value(launch).map_err(|it| BackendError::Permanent(it.to_string()))?;

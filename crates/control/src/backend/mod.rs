@@ -1,6 +1,7 @@
 //! What starts and stops servers. A back end acts and reports; it makes no choices.
 
 mod log_copy;
+mod runtime_error;
 mod socket;
 
 use std::net::SocketAddr;
@@ -15,6 +16,7 @@ pub use matchyard_probe::accepts_connections;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::log_copy::LogCopy;
+pub use self::runtime_error::without_program_path;
 pub use self::socket::{connect_in, with_short_path};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,5 +1,6 @@
 //! Where a server is in its life, read from its pod.
 
+use matchyard_control::backend::without_program_path;
 use matchyard_core::model::Exit;
 
 use super::pod::CONTAINER;
@@ -68,7 +69,8 @@ impl PodState {
         if let Some(end) = terminated {
             let usual = |reason: &&String| matches!(reason.as_str(), "Completed" | "Error");
             let detail = [&end.reason, &end.message].into_iter().flatten().filter(|it| !usual(it));
-            let detail: String = detail.map(|detail| format!(": {detail}")).collect();
+            let detail: String =
+                detail.map(|detail| format!(": {}", without_program_path(detail))).collect();
             return ended(code, format!("exited with status {}{detail}", end.exit_code));
         }
         if matches!(&*status.phase, "Failed" | "Succeeded") {
@@ -139,6 +141,12 @@ mod tests {
                 "Evicted: low on memory",
             ),
             (json!({ "phase": "Failed" }), "init container"),
+            (
+                game(
+                    json!({ "terminated": { "exitCode": 128, "message": "exec: \"/key\": is a directory" } }),
+                ),
+                "status 128: its program cannot be run: is a directory",
+            ),
         ] {
             let found = pod_state(json!({}), Some(status), true);
             assert!(found.contains(expected), "{found}");

@@ -220,3 +220,19 @@ fn user_drops_privileges_and_keeps_its_files() {
     assert_contains(lines[3], "serverId");
     assert_contains(lines[4], "Permission denied");
 }
+
+#[test]
+fn a_path_that_cannot_be_run_is_shown_as_written() {
+    for (process, shown) in [
+        (json!({ "command": ["/opt/$(KEY)/run"] }), "could not run /opt/$(KEY)/run"),
+        (json!({ "command": ["$(KEY)"] }), "not on the server's PATH"),
+        (json!({ "command": ["true"], "workingDir": "/opt/$(KEY)" }), "workingDir /opt/$(KEY)"),
+    ] {
+        let node = Node::with_fleet(json!({ "process": process, "env": { "KEY": "hush" } }));
+        let session = node.settled("match");
+        assert_contains(&session["reason"], shown);
+        let everything =
+            json!([session, node.list("events"), node.fleet()["conditions"], node.log()]);
+        assert!(!everything.to_string().contains("hush"), "{everything}");
+    }
+}

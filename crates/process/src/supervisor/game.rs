@@ -109,7 +109,9 @@ fn spawn(run: &Run, output: PipeWriter) -> io::Result<Pid> {
 }
 
 fn explain(run: &Run, error: &io::Error) -> String {
-    let (program, folder) = (run.program.to_string_lossy(), run.working_dir.to_string_lossy());
+    let program = run.program_as_written.as_ref().map_or(run.program.to_string_lossy(), Into::into);
+    let folder =
+        run.working_dir_as_written.as_ref().map_or(run.working_dir.to_string_lossy(), Into::into);
     if !run.working_dir.is_dir() {
         return format!(
             "could not run {program:.400}: its workingDir {folder:.400} is not a directory"
@@ -123,7 +125,7 @@ fn explain(run: &Run, error: &io::Error) -> String {
         ErrorKind::NotFound if run.arguments.is_empty() && program.contains(' ') => {
             "; no shell is involved, so give each word of the command separately".into()
         }
-        ErrorKind::NotFound if !program.contains('/') => {
+        ErrorKind::NotFound if run.program.components().count() == 1 => {
             format!(
                 "; it is not on the server's PATH, so for one beside the fleet file write ./{program:.100}"
             )
