@@ -27,6 +27,7 @@ const TONES = {
     "unreachable",
     "expired",
     "Crashing",
+    "StopFailing",
     "NodeSilent",
     "LaunchFailed",
     "SessionFailed",

@@ -198,8 +198,10 @@ fn gauges(state: &State, now: Timestamp) -> Vec<MetricFamily> {
         waiting(&[&name], waiting_sessions.into());
         desired(&[&name], desired_replicas.into());
         draining(&[&name], draining_replicas.into());
-        use ConditionKind::{AtMaximum, Crashing, NodeFull, NodeSilent, PortsExhausted};
-        for kind in [PortsExhausted, AtMaximum, NodeFull, Crashing, NodeSilent] {
+        use ConditionKind::{
+            AtMaximum, Crashing, NodeFull, NodeSilent, PortsExhausted, StopFailing,
+        };
+        for kind in [PortsExhausted, AtMaximum, NodeFull, Crashing, StopFailing, NodeSilent] {
             held_back(
                 &[&name, &word(kind)],
                 u8::from(conditions.iter().any(|it| it.kind == kind)).into(),

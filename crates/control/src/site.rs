@@ -1,9 +1,10 @@
 //! Driving one site, for as long as this node holds its lease.
 
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use matchyard_core::command::Join;
+use matchyard_core::command::{Join, NoteReach};
 use matchyard_core::model::{Authority, Lease, SiteConfig, SiteKey, SiteKind};
 use tokio::time::sleep;
 
@@ -15,6 +16,8 @@ use crate::writer::LEASE_LASTS;
 use crate::{Control, Error};
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
+const REACH_EVERY: Duration = Duration::from_secs(2);
+const CUT_OFF_AFTER: Duration = Duration::from_secs(10);
 
 /// Turns leases into [`HeldSite`]s.
 #[derive(Clone)]
@@ -31,8 +34,14 @@ impl SiteLeases {
     }
 
     /// Waits until this node drives the cluster, or a provider that some fleet uses. Meanwhile
-    /// `served` is called whenever another node is seen to have adopted it.
-    pub async fn await_turn(&self, config: SiteConfig, served: impl Fn()) -> HeldSite {
+    /// `served` is called whenever another node is seen to have adopted it. If that node is cut off
+    /// from the site, this one takes over as soon as it `can_reach` it.
+    pub async fn await_turn<F: Future<Output = bool>>(
+        &self,
+        config: SiteConfig,
+        served: impl Fn(),
+        can_reach: impl Fn() -> F,
+    ) -> HeldSite {
         let (control, holder) = (&self.control, self.control.node());
         let mut changes = control.shared.leases_changed.clone();
         loop {
@@ -46,7 +55,9 @@ impl SiteLeases {
             });
             match found.await {
                 Ok(None) if kind != SiteKind::Cluster => {}
-                Ok(Some(Some(lease))) if lease.holder != holder => {
+                Ok(Some(Some(lease)))
+                    if lease.holder != holder && !(lease.is_cut_off && can_reach().await) =>
+                {
                     lease.adopted.then(&served).unwrap_or_default()
                 }
                 _ => {
@@ -70,7 +81,7 @@ impl SiteLeases {
     /// Drives a provider whenever it is this node's turn, each time with a new back end.
     pub async fn take_turns(self, config: SiteConfig, backend: impl Fn() -> Arc<dyn Backend>) {
         loop {
-            let site = self.await_turn(config.clone(), || {}).await;
+            let site = self.await_turn(config.clone(), || {}, || async { false }).await;
             tokio::select! {
                 adopted = site.adopt(backend()) => match adopted {
                     Ok(()) => site.lost().await,
@@ -97,6 +108,29 @@ impl HeldSite {
 
     pub async fn lost(&self) {
         self.tasks.cancel.cancelled().await;
+    }
+
+    /// Tells the other nodes whenever this one has been unable to reach the site for a while.
+    pub async fn report_reach<F: Future<Output = bool>>(
+        &self,
+        can_reach: impl Fn() -> F,
+    ) -> Infallible {
+        if !self.control.is_shared() {
+            return std::future::pending().await;
+        }
+        let (mut reached_at, mut reported) = (Instant::now(), false);
+        loop {
+            sleep(REACH_EVERY).await;
+            if can_reach().await {
+                reached_at = Instant::now();
+            }
+            let is_cut_off = reached_at.elapsed() >= CUT_OFF_AFTER;
+            if is_cut_off != reported
+                && self.control.execute(NoteReach { site: self.key(), is_cut_off }).await.is_ok()
+            {
+                reported = is_cut_off;
+            }
+        }
     }
 
     /// A node that cannot reach the store never hears that another has taken over.

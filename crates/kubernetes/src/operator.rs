@@ -15,6 +15,7 @@ use crate::operator_lock::OperatorLock;
 use crate::wakeups::lock;
 
 const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+const REACH_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Operator {
     pub cluster: Arc<Cluster>,
@@ -39,12 +40,17 @@ impl Operator {
             max_servers,
             ..SiteConfig::unlimited(KIND.site, KIND.name)
         };
+        let can_reach = || async {
+            let answer = self.cluster.api.check_listable(&self.cluster.deployments.kind);
+            matches!(tokio::time::timeout(REACH_PATIENCE, answer).await, Ok(Ok(_)))
+        };
         let take_turns = async {
             self.cluster.listed().await;
             loop {
-                let site = sites.await_turn(config.clone(), &adopted).await;
+                let site = sites.await_turn(config.clone(), &adopted, can_reach).await;
                 tokio::select! {
                     problem = self.drive(&site, &adopted) => return problem,
+                    never = site.report_reach(can_reach) => match never {},
                     () = site.lost() => {}
                 }
             }

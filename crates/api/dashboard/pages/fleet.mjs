@@ -29,7 +29,7 @@ export async function fleetPage({ query, isAdmin }) {
   if (!fleet)
     return [unknown("fleet", name), events.items.length > 0 && eventsCard(events.items, name)];
   const tone = (/** @type {string} */ type) =>
-    ["Crashing", "NodeSilent"].includes(type) ? "bad" : "wary";
+    ["Crashing", "StopFailing", "NodeSilent"].includes(type) ? "bad" : "wary";
   const waiting =
     fleet.waitingSessions > 0 &&
     h(

@@ -56,8 +56,7 @@ pub fn backoff_after_early_exit(
     // Those that die during one pause are one round.
     let rounds =
         fleet.early_exits.as_ref().map_or(0, |it| it.rounds) + u32::from(fleet.backoff.is_none());
-    let delay = Seconds::from_millis(FIRST_DELAY.millis() << rounds.clamp(1, 10).saturating_sub(1))
-        .min(LONGEST_DELAY);
+    let delay = doubled_delay(rounds);
     let backoff = Backoff {
         failures: 0,
         permanent: false,
@@ -70,4 +69,8 @@ pub fn backoff_after_early_exit(
     let early_exits =
         EarlyExits { rounds, last: reason.text.clone(), until: now + EARLY_EXITS_REMEMBERED };
     Some((backoff, early_exits))
+}
+
+pub(super) fn doubled_delay(rounds: u32) -> Seconds {
+    Seconds::from_millis(FIRST_DELAY.millis() << (rounds.clamp(1, 10) - 1)).min(LONGEST_DELAY)
 }

@@ -14,9 +14,26 @@ pub fn crashing(state: &State, key: FleetKey) -> Option<(ConditionKind, String)>
             (_, Some(EarlyExits { rounds: 3.., last, .. })) => {
                 format!("servers keep ending soon after they are ready: {last}")
             }
-            _ => return None,
+            _ => {
+                let cause = &fleet.false_starts.as_ref().filter(|it| it.ceiling.is_some())?.cause;
+                let effect = match fleet.policy.max_replicas {
+                    Some(_) => "so it grows slowly",
+                    None => {
+                        "so it has stopped growing; if that is how the game works, set maxReplicas"
+                    }
+                };
+                format!("new servers {cause} before anyone is given them, {effect}")
+            }
         };
     Some((ConditionKind::Crashing, message))
+}
+
+pub fn stop_failing(state: &State, key: FleetKey) -> Option<(ConditionKind, String)> {
+    let servers = &state.index.fleet(key).unstoppable;
+    let (first, count) = (*servers.first()?, servers.len());
+    let (id, why) = (&state.server(first).id, state.launched(first).stop_error.as_ref()?);
+    let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+    Some((ConditionKind::StopFailing, format!("server {id}{others} cannot be stopped: {why}")))
 }
 
 pub fn at_limit(state: &State, key: FleetKey) -> Option<(ConditionKind, String)> {

@@ -1,5 +1,6 @@
 //! Whose turn it is to start a server.
 
+use super::false_starts::holds_back;
 use crate::capacity::{
     Need, Supply, desired_servers, greatest_need, room_to_grow, servers_for_waiting,
     unclaimed_launches, unmet_need,
@@ -76,7 +77,7 @@ fn may_launch(state: &State, key: FleetKey) -> bool {
     let surging = index.outdated.total() > 0
         && unclaimed_launches(state, key) as i64
             >= max_surge(state, key) + servers_for_waiting(state, key);
-    !backed_off && !surging && room_to_grow(state, key, 1).is_ok()
+    !backed_off && !surging && !holds_back(state, fleet) && room_to_grow(state, key, 1).is_ok()
 }
 
 fn max_surge(state: &State, key: FleetKey) -> i64 {

@@ -2,12 +2,18 @@
 
 mod backoff;
 mod explain;
+mod false_starts;
 mod launches;
 mod limits;
 mod rules;
 
 pub use self::backoff::{backoff_after_early_exit, backoff_after_failure};
-pub use self::explain::{at_limit, crashing, explain_wait, last_poll, suspect_launch};
+pub use self::explain::{
+    at_limit, crashing, explain_wait, last_poll, stop_failing, suspect_launch,
+};
+pub use self::false_starts::{
+    after_false_start, false_starts_end, is_on_trial, next_look_at_false_starts, shortfall,
+};
 pub use self::launches::{
     LaunchStep, host_for, next_launch, next_retry, ports_for, spare_launch, starved_from,
 };

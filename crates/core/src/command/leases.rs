@@ -2,7 +2,7 @@
 
 use crate::command::Command;
 use crate::model::{Lease, LeaseKey, Record, SiteConfig, SiteKey};
-use crate::state::Transaction;
+use crate::state::{State, Transaction};
 use crate::steps::sites::{enrol_site, fall_silent, grant_lease};
 
 /// Keeps those of these leases that have not lapsed.
@@ -38,7 +38,7 @@ impl Command for Resign {
     }
 }
 
-/// Takes the lease on a cluster or a provider, unless another node holds it.
+/// Takes the lease on a cluster or a provider, unless another node holds it and can reach it.
 pub struct Join {
     pub site: SiteConfig,
     pub holder: SiteKey,
@@ -50,10 +50,30 @@ impl Command for Join {
     fn run(self, tx: &mut Transaction) -> Option<Lease> {
         let Join { site, holder } = self;
         let lease = tx.site_named(site.kind, &site.name).and_then(|it| tx.lease_on(it.key));
-        let is_free = lease.is_none_or(|it| it.holder == holder);
+        let is_free = lease.is_none_or(|it| it.holder == holder || it.is_cut_off);
         (is_free && tx.lease_on(holder).is_some()).then(|| {
             let site = enrol_site(tx, site);
             grant_lease(tx, site, holder)
         })
+    }
+}
+
+/// Whether the node that drives a site can reach it. It goes on driving until another takes over.
+pub struct NoteReach {
+    pub site: SiteKey,
+    pub is_cut_off: bool,
+}
+
+impl Command for NoteReach {
+    type Reply = ();
+
+    fn is_confined_to(&self, site: SiteKey, _: &State) -> bool {
+        self.site == site
+    }
+
+    fn run(self, tx: &mut Transaction) {
+        if let Some(&lease) = tx.lease_on(self.site) {
+            tx.write(Record::Lease(Lease { is_cut_off: self.is_cut_off, ..lease }));
+        }
     }
 }

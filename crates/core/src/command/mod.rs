@@ -21,7 +21,7 @@ pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts, Reta
 pub use self::fleets::{Apply, ApplyFiles, DeleteFleet, DrainServer};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::hosts::Cordon;
-pub use self::leases::{Join, Renew, Resign};
+pub use self::leases::{Join, NoteReach, Renew, Resign};
 pub use self::matching::AllocateMatching;
 pub use self::nodes::{DeleteNode, StartNode, StartRefusal};
 pub use self::preview::{Preview, preview};

@@ -7,6 +7,7 @@ use crate::model::{
 };
 use crate::state::{State, Transaction};
 use crate::steps::backoff::fail_launch;
+use crate::steps::false_starts::judge;
 use crate::steps::hosts::locate_server;
 use crate::steps::polls::{note_answer, note_exit, note_failed_stop, note_silence, note_stuck};
 use crate::steps::sdk::hear_sdk;
@@ -29,56 +30,59 @@ impl Command for Report {
     }
 
     fn run(self, tx: &mut Transaction) {
-        let key = self.server;
-        let Some(launched) = tx.find_server(key).and_then(|it| it.launched()) else { return };
-        match (self.observation, launched.phase) {
-            (Observation::Gone(exit), _) => {
-                note_exit(tx, key, exit.as_ref());
-                finish_server(tx, key, exit);
-            }
-            (Observation::StopFailed(why), Phase::Stopping) => note_failed_stop(tx, key, why),
-            (Observation::StopFailed(_), _) | (_, Phase::Stopping | Phase::Gone) => {}
-            (Observation::Stuck(cause), _) => note_stuck(tx, key, cause),
-            (Observation::Ending(exit), _) => note_exit(tx, key, Some(&exit)),
-            (Observation::Launched, Phase::Launching) => {
-                tx.edit_launched(key, |launched| launched.phase = Phase::Starting);
-            }
-            (Observation::Refused { why, permanent }, Phase::Launching) => {
-                fail_launch(tx, key, Reason::new(ReasonCode::LaunchFailed, why), permanent);
-            }
-            (Observation::PortTaken(port), Phase::Launching) => {
-                if let Some(host) = tx.host_of(launched) {
-                    let until = tx.now + PORT_SET_ASIDE;
-                    tx.edit_host(host.key, |host| _ = host.set_aside.insert(port, until));
-                }
-                let text = format!("another program has bound port {port}, which is set aside");
-                stop_server(tx, key, Reason::new(ReasonCode::PortTaken, text));
-            }
-            (Observation::Polled { poll: Poll::Failed(error), .. }, _) => {
-                note_silence(tx, key, error)
-            }
-            (Observation::Polled { poll: Poll::Answered(count), check }, _) => {
-                note_answer(tx, key, count, check);
-            }
-            (Observation::Sdk { report, check }, _) => hear_sdk(tx, key, report, check),
-            (Observation::Located { host, at_provider }, _)
-                if tx.can(tx.revision_of(launched)).picks_host =>
-            {
-                locate_server(tx, key, host);
-                tx.edit_launched(key, |it| it.at_provider = at_provider.map(Box::new));
-            }
-            (Observation::Unknown(why), _) => {
-                (0..FAILED_POLLS_UNTIL_UNREACHABLE)
-                    .for_each(|_| note_silence(tx, key, why.clone()));
-            }
-            (Observation::Delivered(sessions), _) => activate_delivered(tx, key, sessions),
-            (
-                Observation::Launched
-                | Observation::Located { .. }
-                | Observation::Refused { .. }
-                | Observation::PortTaken(_),
-                _,
-            ) => {}
+        let Report { server, observation } = self;
+        if tx.find_server(server).is_some_and(|it| it.launched().is_some()) {
+            judge(tx, server, |tx| observe(tx, server, observation));
         }
+    }
+}
+
+fn observe(tx: &mut Transaction, key: ServerKey, observation: Observation) {
+    let launched = tx.launched(key);
+    match (observation, launched.phase) {
+        (Observation::Gone(exit), _) => {
+            note_exit(tx, key, exit.as_ref());
+            finish_server(tx, key, exit);
+        }
+        (Observation::StopFailed(why), Phase::Stopping) => note_failed_stop(tx, key, why),
+        (Observation::StopFailed(_), _) | (_, Phase::Stopping | Phase::Gone) => {}
+        (Observation::Stuck(cause), _) => note_stuck(tx, key, cause),
+        (Observation::Ending(exit), _) => note_exit(tx, key, Some(&exit)),
+        (Observation::Launched, Phase::Launching) => {
+            tx.edit_launched(key, |launched| launched.phase = Phase::Starting);
+        }
+        (Observation::Refused { why, permanent }, Phase::Launching) => {
+            fail_launch(tx, key, Reason::new(ReasonCode::LaunchFailed, why), permanent);
+        }
+        (Observation::PortTaken(port), Phase::Launching) => {
+            if let Some(host) = tx.host_of(launched) {
+                let until = tx.now + PORT_SET_ASIDE;
+                tx.edit_host(host.key, |host| _ = host.set_aside.insert(port, until));
+            }
+            let text = format!("another program has bound port {port}, which is set aside");
+            stop_server(tx, key, Reason::new(ReasonCode::PortTaken, text));
+        }
+        (Observation::Polled { poll: Poll::Failed(error), .. }, _) => note_silence(tx, key, error),
+        (Observation::Polled { poll: Poll::Answered(count), check }, _) => {
+            note_answer(tx, key, count, check);
+        }
+        (Observation::Sdk { report, check }, _) => hear_sdk(tx, key, report, check),
+        (Observation::Located { host, at_provider }, _)
+            if tx.can(tx.revision_of(launched)).picks_host =>
+        {
+            locate_server(tx, key, host);
+            tx.edit_launched(key, |it| it.at_provider = at_provider.map(Box::new));
+        }
+        (Observation::Unknown(why), _) => {
+            (0..FAILED_POLLS_UNTIL_UNREACHABLE).for_each(|_| note_silence(tx, key, why.clone()));
+        }
+        (Observation::Delivered(sessions), _) => activate_delivered(tx, key, sessions),
+        (
+            Observation::Launched
+            | Observation::Located { .. }
+            | Observation::Refused { .. }
+            | Observation::PortTaken(_),
+            _,
+        ) => {}
     }
 }

@@ -24,12 +24,12 @@ pub use self::observation::{Count, Observation, Poll};
 pub use self::page::{Page, Paging};
 pub use self::record::{
     Address, Applied, Backoff, Change, Condition, ConditionKind, Drain, DrainCause, EarlyExits,
-    Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, Fleet, FleetKey, Group,
-    Host, HostKey, ID_ALPHABET, Launched, Lease, LeaseKey, Ledger, NO_METADATA, Node, Origin,
-    Outcome, PastRevision, Phase, Policy, PoolName, ProviderServer, Reason, ReasonCode, Record,
-    RecordKey, Registration, RegistrationDetails, Revision, RevisionKey, Role, Scheme, Server,
-    ServerKey, Session, SessionKey, SessionPlace, SessionState, SessionStatus, Silence, Site,
-    SiteConfig, SiteKey, SiteKind, Text, Token, TokenKey, WalkIns,
+    Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, FalseStarts, Fleet,
+    FleetKey, Group, Host, HostKey, ID_ALPHABET, Launched, Lease, LeaseKey, Ledger, NO_METADATA,
+    Node, Origin, Outcome, PastRevision, Phase, Policy, PoolName, ProviderServer, Reason,
+    ReasonCode, Record, RecordKey, Registration, RegistrationDetails, Revision, RevisionKey, Role,
+    Scheme, Server, ServerKey, Session, SessionKey, SessionPlace, SessionState, SessionStatus,
+    Silence, Site, SiteConfig, SiteKey, SiteKind, Text, Token, TokenKey, WalkIns,
 };
 pub use self::refusal::{Invalid, Refusal};
 pub use self::settings::{NodeConfig, Settings};

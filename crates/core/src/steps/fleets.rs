@@ -67,6 +67,7 @@ fn add_fleet(
         deleted_at,
         backoff: None,
         early_exits: None,
+        false_starts: None,
         made_room: false,
         expected_groups: BTreeMap::new(),
         conditions: Vec::new(),
@@ -101,6 +102,7 @@ fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, new: Definitio
         fleet.made_room &= !may_be_mended && old.policy.max_replicas == new.policy.max_replicas;
         (fleet.site, fleet.policy, fleet.current) = (site, new.policy.into(), new.revision.into());
         (fleet.generation, fleet.revision) = (generation, number);
+        fleet.false_starts = None;
         fleet.expected_groups.clear();
     });
 }
@@ -139,7 +141,7 @@ pub fn delete_fleet(tx: &mut Transaction, fleet: &Fleet, force: bool) {
         let now = tx.now;
         tx.edit_fleet(fleet.key, |fleet| {
             fleet.deleted_at = Some(now);
-            fleet.backoff = None;
+            (fleet.backoff, fleet.false_starts) = (None, None);
             fleet.expected_groups.clear();
         });
     }

@@ -3,6 +3,7 @@
 pub mod assignments;
 pub mod backoff;
 pub mod deadlines;
+pub mod false_starts;
 pub mod fleets;
 pub mod hosts;
 pub mod launches;

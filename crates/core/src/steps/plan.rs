@@ -1,6 +1,10 @@
 //! After every command the planner looks at what changed, and acts until nothing more follows.
 
-use crate::capacity::{at_limit, crashing, next_retry, starved_from, wants_more};
+use super::false_starts::forget_false_starts_if_due;
+use crate::capacity::{
+    at_limit, crashing, next_look_at_false_starts, next_retry, starved_from, stop_failing,
+    wants_more,
+};
 use crate::model::{Condition, Deadline, EventKind, FleetKey};
 use crate::rollout::next_scale_down;
 use crate::state::{Subject, Transaction};
@@ -68,20 +72,27 @@ fn serve(tx: &mut Transaction, key: FleetKey) {
 
 fn review(tx: &mut Transaction, key: FleetKey) {
     if tx.is_planned(key) {
+        forget_false_starts_if_due(tx, key);
         retire(tx, key);
         update_conditions(tx, key);
         let starved = starved_from(tx, key).filter(|at| *at > tx.now).map(Deadline::Wall);
-        let due = [next_scale_down(tx, key), next_retry(tx, key), starved]
-            .into_iter()
-            .flatten()
-            .collect();
+        let due = [
+            next_scale_down(tx, key),
+            next_retry(tx, key),
+            next_look_at_false_starts(tx, key),
+            starved,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         tx.agenda().review_at(key, due);
     }
     forget_what_is_unused(tx, key);
 }
 
 fn update_conditions(tx: &mut Transaction, key: FleetKey) {
-    let found: Vec<_> = crashing(tx, key).into_iter().chain(at_limit(tx, key)).collect();
+    let found: Vec<_> =
+        [crashing, at_limit, stop_failing].iter().filter_map(|look| look(tx, key)).collect();
     let fleet = tx.fleet(key).clone();
     let old = &fleet.conditions;
     if old.iter().map(|c| (c.kind, &c.message)).eq(found.iter().map(|(kind, text)| (*kind, text))) {

@@ -60,6 +60,9 @@ pub fn note_failed_stop(tx: &mut Transaction, key: ServerKey, why: String) {
         tx.event(Subject::Server(key), EventKind::StopFailed, message);
     }
     tx.edit_launched(key, |it| it.stop_error = Some(why));
+    // Its condition quotes the error, which no index holds.
+    let fleet = tx.launched(key).fleet;
+    tx.agenda().look_at(fleet);
 }
 
 pub fn note_silence(tx: &mut Transaction, key: ServerKey, error: String) {

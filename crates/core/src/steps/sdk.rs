@@ -12,7 +12,7 @@ use crate::model::{
 use crate::state::{Subject, Transaction};
 use crate::steps::polls::{note_answer, note_own_end, note_silence};
 use crate::steps::servers::drain_server;
-use crate::steps::sessions::{end_session, new_session_on, seat};
+use crate::steps::sessions::{activate_on, end_session, new_session_on};
 
 /// The calls all take effect before anything is planned, so none is overtaken by an allocation.
 pub fn hear_sdk(tx: &mut Transaction, key: ServerKey, report: SdkReport, check: Option<u64>) {
@@ -120,7 +120,7 @@ fn allocate_itself(tx: &mut Transaction, key: ServerKey, id: Option<&str>) {
     let id = id.filter(|id| tx.live_session(id).is_none()).map(Text::from);
     let id = id.unwrap_or_else(|| tx.fresh_id("agones", '-'));
     let session = new_session_on(tx, key, id);
-    seat(tx, session, key);
+    activate_on(tx, session, key);
 }
 
 /// The store has gone backwards, and the SDK server knows better whether a match is on.

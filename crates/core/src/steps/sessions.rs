@@ -1,5 +1,6 @@
 //! The steps in the life of a session.
 
+use super::false_starts::forget_false_starts;
 use std::sync::Arc;
 
 use crate::model::{
@@ -57,12 +58,28 @@ pub fn seat(tx: &mut Transaction, session: Session, server: ServerKey) {
     {
         seat_at_once(tx, session, server);
     } else {
+        note_given(tx, server);
         take_place(tx, Session { status: SessionStatus::Provisioning, ..session }, server);
     }
 }
 
 /// ACTIVE, whether its metadata has arrived or not.
 pub fn seat_at_once(tx: &mut Transaction, session: Session, server: ServerKey) {
+    note_given(tx, server);
+    activate_on(tx, session, server);
+}
+
+/// A caller has been given the server, which its game cannot bring about.
+fn note_given(tx: &mut Transaction, server: ServerKey) {
+    let Some(launched) = tx.server(server).launched() else { return };
+    let (fleet, is_news) = (launched.fleet, launched.sdk.is_some() && !launched.was_given);
+    if is_news {
+        tx.edit_launched(server, |launched| launched.was_given = true);
+    }
+    forget_false_starts(tx, fleet);
+}
+
+pub fn activate_on(tx: &mut Transaction, session: Session, server: ServerKey) {
     let activated = Some(tx.moment());
     take_place(tx, Session { status: SessionStatus::Active, activated, ..session }, server);
 }

@@ -44,7 +44,8 @@ pub fn grant_lease(tx: &mut Transaction, site: SiteKey, holder: SiteKey) -> Leas
         tx.event(Subject::Installation, EventKind::NodeReturned, message);
     }
     let key = LeaseKey(tx.next_key());
-    let lease = Lease { key, site, holder, renewed: tx.moment(), adopted: false };
+    let lease =
+        Lease { key, site, holder, renewed: tx.moment(), adopted: false, is_cut_off: false };
     tx.write(Record::Lease(lease));
     lease
 }

@@ -194,3 +194,17 @@ fn servers_that_keep_dying_after_readiness_back_off_and_show() {
     yard.advance(60.0);
     assert_eq!(yard.conditions("arena"), []);
 }
+
+#[test]
+fn a_stop_that_fails_is_a_condition_until_the_server_is_gone() {
+    let mut yard = Harness::warm(json!({"minReplicas": 2}));
+    let servers = yard.ready();
+    for (server, why) in [(servers[0], "no answer"), (servers[1], "busy"), (servers[0], "denied")] {
+        yard.drain(server, true);
+        yard.report(server, Observation::StopFailed(why.into()));
+    }
+    assert_eq!(yard.conditions("arena"), [ConditionKind::StopFailing]);
+    assert!(yard.fleet().conditions[0].message.ends_with("and 1 more cannot be stopped: denied"));
+    yard.obey();
+    assert_eq!(yard.conditions("arena"), []);
+}

@@ -1,6 +1,7 @@
 //! Several nodes on one store.
 
 use super::prelude::*;
+use matchyard_core::command::NoteReach;
 
 /// The first node is `main`.
 fn two_nodes() -> (Harness, SiteKey) {
@@ -209,4 +210,17 @@ fn a_heartbeat_that_comes_just_in_time_is_written_before_another_node_can_expire
     other.reload(yard.stored_live());
     other.execute(Tick, yard.now + span(0.2), 0);
     assert_eq!(server_views(&other, "r")[0].state, ServerState::Empty);
+}
+
+#[test]
+fn a_cluster_is_taken_over_from_a_node_only_while_that_is_cut_off_from_it() {
+    let (mut yard, second) = two_nodes();
+    let Lease { site, key, .. } = yard.join_cluster(yard.node).unwrap();
+    yard.run(NoteReach { site, is_cut_off: true });
+    yard.run(NoteReach { site, is_cut_off: false });
+    assert_eq!(yard.join_cluster(second), None);
+    yard.run(NoteReach { site, is_cut_off: true });
+    assert_eq!(yard.lease_of(site), key);
+    assert_eq!(yard.join_cluster(second).map(|it| it.is_cut_off), Some(false));
+    assert_eq!(yard.join_cluster(yard.node), None);
 }

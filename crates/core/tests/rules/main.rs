@@ -5,6 +5,7 @@ mod agones;
 mod backends;
 mod backoff;
 mod cluster;
+mod false_starts;
 mod fleets;
 mod floors;
 mod groups;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use matchyard_core::command::Preview;
-use matchyard_core::model::{Applied, Seconds, Text};
+use matchyard_core::model::{Applied, ConditionKind, Seconds, Text};
 use matchyard_view::FleetView;
 
 use super::connection::{Connection, Outage};
@@ -75,6 +75,7 @@ struct Watch {
     last_shown: String,
     /// Failures from before this command do not count: the cause may have been mended since.
     old_failures: Option<u32>,
+    was_crashing: Option<bool>,
 }
 
 async fn wait(client: &Client, applied: Vec<Applied>) -> anyhow::Result<()> {
@@ -83,7 +84,10 @@ async fn wait(client: &Client, applied: Vec<Applied>) -> anyhow::Result<()> {
     let use_bars = std::io::stdout().is_terminal() && !bars.is_hidden();
     let watch = |fleet: Applied| {
         let bar = use_bars.then(|| bars.add(ProgressBar::new(1).with_style(style.clone())));
-        (fleet.name, Watch { bar, last_shown: String::new(), old_failures: None })
+        (
+            fleet.name,
+            Watch { bar, last_shown: String::new(), old_failures: None, was_crashing: None },
+        )
     };
     let mut watches: BTreeMap<_, _> = applied.into_iter().map(watch).collect();
 
@@ -132,7 +136,12 @@ impl Watch {
         }
         let old_failures = self.old_failures.get_or_insert(fleet.launch_failures);
         *old_failures = fleet.launch_failures.min(*old_failures);
-        if !fleet.satisfied && fleet.failing && fleet.launch_failures > *old_failures {
+        let launches_fail = fleet.failing && fleet.launch_failures > *old_failures;
+        // Servers that start but are never of use count as no failed launch.
+        let is_crashing = fleet.conditions.iter().any(|it| it.kind == ConditionKind::Crashing);
+        let is_new = !*self.was_crashing.get_or_insert(is_crashing);
+        let is_useless = is_crashing && is_new && fleet.launch_failures == 0;
+        if !fleet.satisfied && (launches_fail || is_useless) {
             bail!(
                 "fleet {name} cannot start servers: {conditions}\n\
                  `matchyard describe fleet {name}` names the servers, and `matchyard logs SERVER` shows their output."

@@ -1,3 +1,4 @@
+use super::ServerKey;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub struct Fleet {
     pub deleted_at: Option<Timestamp>,
     pub backoff: Option<Backoff>,
     pub early_exits: Option<EarlyExits>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub false_starts: Option<FalseStarts>,
     /// An outdated server was stopped to make room, and its replacement is not ready yet.
     pub made_room: bool,
     /// Groups that were refused for lack of room, and should find a server when they ask again.
@@ -80,6 +83,20 @@ pub struct EarlyExits {
     pub until: Timestamp,
 }
 
+/// New servers have called for more servers, although nobody had been given them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FalseStarts {
+    pub rounds: u32,
+    /// Servers up to this one had been launched when the latest round began, and belong to it.
+    pub round_through: ServerKey,
+    pub paused_until: Timestamp,
+    /// What the latest did, as the rest of a sentence that starts "new servers".
+    pub cause: String,
+    /// The size that it keeps to, once that has happened often enough.
+    pub ceiling: Option<u32>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExpectedGroup {
     pub size: u32,
@@ -100,6 +117,7 @@ pub enum ConditionKind {
     AtMaximum,
     NodeFull,
     Crashing,
+    StopFailing,
     /// Shown from the site's record, and never stored.
     NodeSilent,
 }

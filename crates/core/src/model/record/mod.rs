@@ -14,7 +14,8 @@ mod token;
 
 pub use self::event::{Event, EventKind};
 pub use self::fleet::{
-    Applied, Backoff, Condition, ConditionKind, EarlyExits, ExpectedGroup, Fleet, Outcome,
+    Applied, Backoff, Condition, ConditionKind, EarlyExits, ExpectedGroup, FalseStarts, Fleet,
+    Outcome,
 };
 pub use self::policy::Policy;
 pub use self::reason::{Exit, Reason, ReasonCode};

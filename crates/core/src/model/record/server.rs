@@ -149,6 +149,9 @@ pub struct Launched {
     /// It took a shared session while outdated, for lack of room on an up-to-date server.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stood_in: bool,
+    /// A caller has been given it. Kept only with the SDK, whose games can also allocate themselves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_given: bool,
     /// Why it is stopping or gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ending: Option<Reason>,
@@ -177,6 +180,7 @@ impl Launched {
             stop_error: None,
             check: None,
             stood_in: false,
+            was_given: false,
             ending: None,
             gone_at: None,
         }

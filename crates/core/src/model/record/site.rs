@@ -76,6 +76,9 @@ pub struct Lease {
     pub renewed: Moment,
     /// Its fleets are neither planned nor offered until its servers have been adopted.
     pub adopted: bool,
+    /// Its holder cannot reach the site, so a node that can may take over.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_cut_off: bool,
 }
 
 impl Site {

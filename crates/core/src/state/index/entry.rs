@@ -32,6 +32,7 @@ pub struct Classification {
     pub cohort: Cohort,
     pub usage: Usage,
     pub standing_in: bool,
+    pub is_unstoppable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -132,9 +133,10 @@ impl State {
         };
         let is_allocated = sessions > 0 || (launched.sdk.is_none() && server.players > Some(0));
         let standing_in = cohort == Cohort::Outdated && launched.stood_in && free_seats > 0;
+        let is_unstoppable = launched.stop_error.is_some();
         let fullest = (u32::MAX - sessions, u32::MAX - server.load(occupancy));
         IndexEntry {
-            classification: Some(Classification { cohort, usage, standing_in }),
+            classification: Some(Classification { cohort, usage, standing_in, is_unstoppable }),
             offer: (free_seats > 0 || is_selectable).then(|| server.offer(fullest, free_seats)),
             selectable_as_allocated: is_selectable.then_some(is_allocated),
             host: self.host_of(launched).map(|host| host.key),

@@ -14,6 +14,8 @@ pub struct FleetIndex {
     /// The pools that it is in.
     pub(super) memberships: BTreeSet<(PoolName, PoolMember)>,
     pub stopping: u32,
+    /// Those that their back end has failed to stop.
+    pub unstoppable: BTreeSet<ServerKey>,
     pub current: CohortIndex,
     pub outdated: CohortIndex,
     pub drained: CohortIndex,
@@ -102,6 +104,9 @@ impl FleetIndex {
             Usage::Overloaded => direction.count(&mut cohort.overloaded, 1),
             Usage::Unreachable => direction.count(&mut cohort.unreachable, 1),
             Usage::Stopping => direction.count(&mut self.stopping, 1),
+        }
+        if classification.is_unstoppable {
+            direction.set(&mut self.unstoppable, server);
         }
         direction.count(&mut self.standing_in, classification.standing_in.into());
     }

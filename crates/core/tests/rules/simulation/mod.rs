@@ -8,6 +8,7 @@ mod convergence;
 mod executors;
 mod nodes;
 mod requests;
+mod runaway;
 mod users;
 mod views;
 mod world;
@@ -28,13 +29,22 @@ const FAULTY_STEPS: usize = 200;
 
 #[test]
 fn every_seed_stays_safe_and_converges() {
+    for_every_seed(Simulation::run);
+}
+
+#[test]
+fn no_game_launches_without_bound_when_nobody_asks() {
+    for_every_seed(Simulation::run_unasked);
+}
+
+fn for_every_seed(run: fn(Simulation)) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let first = number("MATCHYARD_SEED");
     let count = number("MATCHYARD_SEEDS").unwrap_or(if first.is_some() { 1 } else { USUAL_SEEDS });
     let seeds = Mutex::new((first.unwrap_or(0)..).take(count as usize));
     let find_failures = || {
         let seeds = std::iter::from_fn(|| seeds.lock().unwrap().next());
-        let failed = seeds.filter(|seed| catch_unwind(|| Simulation::new(*seed).run()).is_err());
+        let failed = seeds.filter(|seed| catch_unwind(|| run(Simulation::new(*seed))).is_err());
         Vec::from_iter(failed.take(FAILURES_WORTH_SHOWING))
     };
     let failed: Vec<_> = std::thread::scope(|scope| {

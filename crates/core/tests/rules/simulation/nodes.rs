@@ -1,6 +1,8 @@
 //! Nodes start, take leases, freeze, stop and die. Some never return.
 
 use fastrand::Rng;
+use matchyard_core::command::{Authorized, NoteReach};
+use matchyard_core::model::Authority;
 
 use super::Simulation;
 use super::requests::{fleet, pick};
@@ -138,6 +140,13 @@ impl Simulation {
     pub fn take_turns(&mut self) {
         self.yard.run(Tick);
         self.check();
+        for Lease { key, site, .. } in self.nodes[self.acting].leases.clone() {
+            if self.yard.core.sites.get(&site).is_some_and(|it| it.config.kind == SiteKind::Cluster)
+            {
+                let reach = NoteReach { site, is_cut_off: self.rng.u8(..4) == 0 };
+                _ = self.yard.run(Authorized(Authority::Lease(key), reach));
+            }
+        }
         if self.yard.core.lease_on(self.yard.node).is_none() {
             self.start();
         }

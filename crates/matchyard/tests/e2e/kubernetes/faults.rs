@@ -128,19 +128,7 @@ fn a_rollout_survives_the_operator_being_killed_at_each_step() {
 #[ignore = "needs a Kubernetes cluster"]
 fn while_the_api_server_is_unreachable_matches_go_on_and_warm_servers_are_handed_out() {
     let mut kube = Kube::new();
-    let port = kube.node.ports.last.to_string();
-    let open_the_way = || {
-        let mut proxy = Background::start(Command::new("kubectl").args(["proxy", "--port", &port]));
-        proxy.after("Starting to serve").unwrap();
-        proxy
-    };
-    let config = json!({
-        "current-context": "proxy",
-        "contexts": [{ "name": "proxy", "context": { "cluster": "proxy" } }],
-        "clusters": [{ "name": "proxy", "cluster": { "server": format!("http://127.0.0.1:{port}") } }],
-    });
-    kube.node.env = vec![("KUBECONFIG", kube.node.write("kubeconfig", config.to_string()).into())];
-    let proxy = open_the_way();
+    let proxy = reach_through_a_proxy(&mut kube.node);
     kube.node.start();
     kube.deploy_and_wait(json!({ "buffer": 3 }), 3);
     let (playing, doomed) = (kube.node.active("playing"), kube.node.active("doomed"));
@@ -159,7 +147,7 @@ fn while_the_api_server_is_unreachable_matches_go_on_and_warm_servers_are_handed
         "unknown is never read as gone"
     );
 
-    let _proxy = open_the_way();
+    let _proxy = reach_through_a_proxy(&mut kube.node);
     kube.node.wait_for_status("doomed", "DEALLOCATED");
     kube.wait_for_mirror(&meanwhile);
     kube.wait_for_free(3);
@@ -261,5 +249,40 @@ fn another_node_takes_the_cluster_over_from_one_that_is_frozen_or_dead() {
     wait_until("a spare", || first.list("fleets")[0]["freeReplicas"] == 1);
     assert_eq!((first.events("ServerStarted").len(), kube.list("gs").len()), (6, 5));
     assert_eq!(first.options("match").expect(200), session);
+    game.assert_still_on();
+}
+
+/// The node reaches the API server for as long as the result is kept.
+fn reach_through_a_proxy(node: &mut Node) -> Background {
+    let port = node.ports.last.to_string();
+    let config = json!({
+        "current-context": "proxy",
+        "contexts": [{ "name": "proxy", "context": { "cluster": "proxy" } }],
+        "clusters": [{ "name": "proxy", "cluster": { "server": format!("http://127.0.0.1:{port}") } }],
+    });
+    node.env.push(("KUBECONFIG", node.write("kubeconfig", config.to_string()).into()));
+    let mut proxy = Background::start(Command::new("kubectl").args(["proxy", "--port", &port]));
+    proxy.after("Starting to serve").unwrap();
+    proxy
+}
+
+#[test]
+#[ignore = "needs a Kubernetes cluster and PostgreSQL"]
+fn another_node_takes_the_cluster_over_from_one_that_alone_cannot_reach_it() {
+    let (postgres, mut kube) = (Postgres::started(), Kube::new());
+    let mut first = kube.another_operator();
+    first.join("first", &postgres.url());
+    kube.node.join("second", &postgres.url());
+    let proxy = reach_through_a_proxy(&mut first);
+    first.start();
+    wait_until("it to drive", || first.cli(&["get", "nodes"]).contains("drives the cluster"));
+    kube.node.start();
+    kube.deploy_and_wait(json!({ "buffer": 1 }), 1);
+    let mut game = Match::join(&first.active("match"));
+    kube.wait_for_free(1);
+
+    drop(proxy);
+    ["warm", "cold"].iter().for_each(|id| _ = first.active(id));
+    assert_contains(first.cli(&["get", "nodes", "second"]), "drives the cluster");
     game.assert_still_on();
 }
