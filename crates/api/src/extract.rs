@@ -11,6 +11,8 @@ use crate::decode_text;
 use crate::wire::Error;
 
 const KIB: usize = 1024;
+/// A longer body would hold up the other requests of its thread.
+const PARSED_IN_PLACE_BYTES: usize = 64 * KIB;
 const BODY_TIME: Duration = Duration::from_secs(10);
 /// Gives the routes that take large bodies longer.
 const SLOWEST_KIB_PER_SECOND: usize = 128;
@@ -20,7 +22,9 @@ const MAX_DISCARDED_BYTES: usize = 16 * 1024 * KIB;
 /// A JSON object, whatever the `Content-Type` says.
 pub(crate) struct Body<T, const LIMIT_KIB: usize = 64>(pub T);
 
-impl<S: Sync, T: DeserializeOwned, const LIMIT_KIB: usize> FromRequest<S> for Body<T, LIMIT_KIB> {
+impl<S: Sync, T: DeserializeOwned + Send + 'static, const LIMIT_KIB: usize> FromRequest<S>
+    for Body<T, LIMIT_KIB>
+{
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
@@ -50,7 +54,13 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT_KIB: usize> FromRequest<S> for Bo
                 format!("the body is over the limit of {LIMIT_KIB} KiB"),
             ));
         }
-        parse(&bytes).map(Body).map_err(Error::invalid)
+        let parsed = if length <= PARSED_IN_PLACE_BYTES {
+            parse(&bytes)
+        } else {
+            let parsing = tokio::task::spawn_blocking(move || parse(&bytes));
+            parsing.await.map_err(|_| matchyard_control::Error::Internal)?
+        };
+        parsed.map(Body).map_err(Error::invalid)
     }
 }
 

@@ -96,7 +96,7 @@ impl Service {
     }
 
     pub async fn deregister(&self, server_id: &str) -> Result<(), Error> {
-        Ok(self.control.execute(Deregister { server_id: server_id.into() }).await??)
+        Ok(self.control.complete(Deregister { server_id: server_id.into() }).await?)
     }
 
     pub async fn allocate(&self, group: GroupRequest) -> Result<Assignment, Error> {

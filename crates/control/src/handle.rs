@@ -5,20 +5,22 @@ use std::sync::mpsc::{SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use matchyard_core::command::{Apply, Authorized, Command, Preview, Register, admit};
+use matchyard_core::command::{Authorized, Command, Completion, Register, admit};
 use matchyard_core::model::text::check_id;
 use matchyard_core::model::{
-    Authority, Event, Invalid, Refusal, Session, SessionState, SiteKey, Text, Timestamp,
+    Authority, Invalid, Refusal, Session, SessionState, SiteKey, Text, Timestamp,
 };
 use matchyard_core::state::State;
 use matchyard_store::{Store, StoreError};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::Backend;
+use crate::feed::{Feed, Subscription};
 use crate::health::Health;
-use crate::job::{DryRun, Job, Submitted};
+use crate::job::{Job, Submitted};
+use crate::lanes::Lane;
 use crate::waiters::Waiters;
 use crate::writer::Writer;
 
@@ -89,7 +91,8 @@ pub(crate) struct Shared {
     pub writer: Weak<Mutex<Writer>>,
     pub waiters: Arc<Waiters>,
     pub leases_changed: watch::Receiver<()>,
-    pub events: broadcast::Sender<Arc<Event>>,
+    pub feed: Arc<Feed>,
+    pub aside: Arc<tokio::sync::Mutex<()>>,
     pub health: Arc<Health>,
     pub metrics: Arc<crate::metrics::Metrics>,
     pub history: Arc<crate::history::History>,
@@ -127,11 +130,19 @@ impl Control {
         C::Reply: Send,
     {
         let (sender, reply) = oneshot::channel();
-        self.submit(Job::Write(Box::new(Submitted::new(
-            Authorized(self.authority.clone(), command),
-            sender,
-        ))))?;
+        let lane = Lane::of::<C>(command.build());
+        let write = Submitted::new(Authorized(self.authority.clone(), command), sender);
+        self.submit(Job::Write(lane, Box::new(write)))?;
         reply.await.map_err(|_| Error::Stopped)?
+    }
+
+    /// Gives the command again until it has done all of its work.
+    pub async fn complete<C>(&self, command: C) -> Result<(), Error>
+    where
+        C: Command<Reply = Result<Completion, Refusal>> + Clone + Send + 'static,
+    {
+        while self.execute(command.clone()).await?? == Completion::Partial {}
+        Ok(())
     }
 
     /// Waking the writer costs more than all the rest of a heartbeat, so one that changes nothing
@@ -147,30 +158,48 @@ impl Control {
     }
 
     /// Runs on the writer's thread, so it must be quick. If it panics, it alone fails.
-    pub async fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&mut Reader<'_>) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+    pub async fn read<T, F>(&self, read: F) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Reader<'_>) -> Result<T, Error> + Send + 'static,
+    {
         let (sender, reply) = oneshot::channel();
         let authority = self.authority.clone();
-        self.submit(Job::Read(Box::new(move |reader| {
-            let _ = sender.send(reader.and_then(|reader| {
-                admit(reader.state, &authority)?;
-                // The state is only borrowed, so a panic cannot have left it half changed.
-                catch_unwind(AssertUnwindSafe(|| read(reader))).unwrap_or_else(|_| {
-                    reader.store.roll_back();
-                    Err(Error::Internal)
-                })
-            }));
-        })))?;
+        self.submit(Job::Read(
+            Lane::of::<F>(None),
+            Box::new(move |reader| {
+                let _ = sender.send(reader.and_then(|reader| {
+                    admit(reader.state, &authority)?;
+                    // The state is only borrowed, so a panic cannot have left it half changed.
+                    catch_unwind(AssertUnwindSafe(|| read(reader))).unwrap_or_else(|_| {
+                        reader.store.roll_back();
+                        Err(Error::Internal)
+                    })
+                }));
+            }),
+        ))?;
         reply.await.map_err(|_| Error::Stopped)?
     }
 
-    /// What an apply would do. It runs between batches, and is undone.
-    pub async fn dry_run(&self, apply: Apply) -> Result<Vec<Preview>, Error> {
-        let (caller, reply) = oneshot::channel();
-        self.submit(Job::DryRun(DryRun { apply, authority: self.authority.clone(), caller }))?;
-        reply.await.map_err(|_| Error::Stopped)?
+    /// Fails if the token has been revoked by now, or if that cannot be known.
+    pub async fn check_authority(&self) -> Result<(), Error> {
+        self.read(|_| Ok(())).await
+    }
+
+    /// For what takes long: `copy` is a read, and `work` has its result on another thread. One
+    /// runs at a time, so that they take one core and one copy's memory at most.
+    pub async fn read_aside<C: Send + 'static, T: Send + 'static>(
+        &self,
+        copy: impl FnOnce(&mut Reader<'_>) -> C + Send + 'static,
+        work: impl FnOnce(Result<C, Error>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let turn = self.shared.aside.clone().lock_owned().await;
+        let copied = self.read(|reader| Ok(copy(reader))).await;
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(copied)
+        });
+        working.await.map_err(|_| Error::Internal)?
     }
 
     /// The session as soon as it is ACTIVE, FAILED or DEALLOCATED, or as it is after `wait`.
@@ -215,9 +244,9 @@ impl Control {
         self.read(move |reader| reader.session(&id).map(|it| reader.state.session_state(it))).await
     }
 
-    /// Events as they are committed. A reader that falls behind is told so.
-    pub fn events(&self) -> broadcast::Receiver<Arc<Event>> {
-        self.shared.events.subscribe()
+    /// Events as they are committed; with `about`, those of the fleet, server or session of that name.
+    pub fn events(&self, about: Option<String>) -> Subscription {
+        Subscription::new(self.shared.feed.clone(), about)
     }
 
     pub fn is_ready(&self) -> bool {

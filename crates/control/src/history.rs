@@ -2,12 +2,12 @@
 //! a commit and kept only if it differs, so each one stands until the next.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use matchyard_core::model::{Event, EventKind, Refusal, Rfc3339, Seconds, Timestamp};
-use matchyard_core::state::State;
-use matchyard_view::{ServerCounts, overview, server_counts};
+use matchyard_core::model::{Event, EventKind, Fleet, Refusal, Rfc3339, Seconds, Timestamp};
+
+use matchyard_view::{Overview, ServerCounts, overview, server_counts};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::Notify;
@@ -43,10 +43,13 @@ pub struct Timed<T> {
 
 pub type Sample = Timed<Activity>;
 pub type FleetSample = Timed<ServerCounts>;
+type FleetSamples = BTreeMap<String, VecDeque<FleetSample>>;
 
 #[derive(Default)]
 pub(crate) struct History {
     kept: Mutex<Samples>,
+    /// Registered servers are under the empty name.
+    fleets: Mutex<FleetSamples>,
     committed: Notify,
 }
 
@@ -54,8 +57,6 @@ pub(crate) struct History {
 struct Samples {
     since_last_sample: Activity,
     activity: VecDeque<Sample>,
-    /// Registered servers are under the empty name.
-    fleets: BTreeMap<String, VecDeque<FleetSample>>,
 }
 
 fn append<T>(samples: &mut VecDeque<Timed<T>>, at: Timestamp, value: T) {
@@ -69,6 +70,10 @@ fn append<T>(samples: &mut VecDeque<Timed<T>>, at: Timestamp, value: T) {
 impl History {
     fn kept(&self) -> MutexGuard<'_, Samples> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn fleets(&self) -> MutexGuard<'_, FleetSamples> {
+        self.fleets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn note_commit(&self, events: &[Event]) {
@@ -88,8 +93,8 @@ impl History {
         self.committed.notify_one();
     }
 
-    fn sample(&self, state: &State, now: Timestamp) {
-        let (overview, mut kept) = (overview(state, now), self.kept());
+    fn sample(&self, overview: &Overview, fleets: &[(Arc<Fleet>, ServerCounts)]) {
+        let (now, mut kept) = (overview.now.0, self.kept());
         let waiting_sessions = overview.waiting_sessions;
         let activity = Activity { waiting_sessions, ..std::mem::take(&mut kept.since_last_sample) };
         let unchanged = |last: &Sample| Activity {
@@ -99,11 +104,14 @@ impl History {
         if kept.activity.back().map(unchanged) != Some(activity) {
             append(&mut kept.activity, now, activity);
         }
-        let counts: BTreeMap<_, _> =
-            server_counts(state).chain([("", overview.registered_servers)]).collect();
-        kept.fleets.retain(|name, _| counts.contains_key(&**name));
+        // Commits wait for that lock, and there may be thousands of fleets.
+        drop(kept);
+        let mut kept = self.fleets();
+        let counts = fleets.iter().map(|(fleet, counts)| (fleet.name(), *counts));
+        let counts = BTreeMap::from_iter(counts.chain([("", overview.registered_servers)]));
+        kept.retain(|name, _| counts.contains_key(&**name));
         for (name, counts) in counts {
-            let samples = kept.fleets.entry(name.into()).or_default();
+            let samples = kept.entry(name.into()).or_default();
             if samples.back().is_none_or(|last| last.value != counts) {
                 append(samples, now, counts);
             }
@@ -114,13 +122,15 @@ impl History {
 pub(crate) async fn run(control: Control) {
     loop {
         let shared = control.shared.clone();
-        let sampled = control.read(move |reader| {
-            shared.history.sample(reader.state, reader.now);
-            shared
-                .metrics
-                .keep_fleets(&server_counts(reader.state).map(|(name, _)| name).collect());
-            Ok(())
-        });
+        let sampled = control.read_aside(
+            |reader| (overview(reader.state, reader.now), server_counts(reader.state)),
+            move |copy| {
+                let (overview, fleets) = copy?;
+                shared.history.sample(&overview, &fleets);
+                shared.metrics.keep_fleets(&fleets.iter().map(|(fleet, _)| fleet.name()).collect());
+                Ok(())
+            },
+        );
         let _ = sampled.await;
         tokio::join!(tokio::time::sleep(SAMPLE_EVERY), control.shared.history.committed.notified());
     }
@@ -142,6 +152,6 @@ impl Control {
 
     /// Of the registered servers, for the empty name.
     pub fn fleet_history(&self, name: &str) -> Vec<FleetSample> {
-        self.shared.history.kept().fleets.get(name).into_iter().flatten().copied().collect()
+        self.shared.history.fleets().get(name).into_iter().flatten().copied().collect()
     }
 }

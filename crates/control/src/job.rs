@@ -3,24 +3,24 @@
 use std::cell::RefCell;
 
 use matchyard_core::Core;
-use matchyard_core::command::{Apply, Authorized, Command, Preview, admit};
-use matchyard_core::model::{Authority, Lease, Timestamp};
+use matchyard_core::command::{Authorized, Command};
+use matchyard_core::model::{Lease, Timestamp};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::Executors;
+use crate::lanes::{Lane, Lanes};
 use crate::replica::Replica;
 use crate::{Error, Reader};
 
-const MAX_BATCH: usize = 2048;
+const MAX_TAKEN: usize = 16_384;
 
 /// It is given an error if nothing current can be read.
 pub(crate) type Read = Box<dyn FnOnce(Result<&mut Reader<'_>, Error>) + Send>;
 
 pub(crate) enum Job {
-    Write(Box<dyn Write>),
-    Read(Read),
-    DryRun(DryRun),
+    Write(Lane, Box<dyn Write>),
+    Read(Lane, Read),
     /// Renew this lease until the token is cancelled, and cancel the token if the lease is lost.
     Hold(Lease, CancellationToken),
     StartExecutors(Lease, Executors),
@@ -29,48 +29,35 @@ pub(crate) enum Job {
     Stop,
 }
 
-/// What the writer does at one go.
+/// What the writer has taken from its queue, and not yet run.
 #[derive(Default)]
-pub(crate) struct Turn {
-    pub writes: Vec<Box<dyn Write>>,
-    pub reads: Vec<Read>,
-    pub dry_runs: Vec<DryRun>,
-    pub is_last: bool,
+pub(crate) struct Waiting {
+    pub writes: Lanes<Box<dyn Write>>,
+    pub reads: Lanes<Read>,
+    pub is_stopping: bool,
 }
 
-impl Turn {
-    pub fn callers(&self) -> usize {
-        self.writes.len() + self.reads.len() + self.dry_runs.len()
+impl Waiting {
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty() && self.reads.is_empty()
+    }
+
+    /// Past this, jobs stay in the queue, which refuses more once it is full.
+    fn room(&self) -> usize {
+        MAX_TAKEN.saturating_sub(self.writes.len() + self.reads.len())
     }
 
     pub fn gather(&mut self, jobs: impl Iterator<Item = Job>, replica: &mut Replica) {
-        for job in jobs.take(MAX_BATCH - self.callers()) {
+        for job in jobs.take(self.room()) {
             match job {
-                Job::Write(write) => self.writes.push(write),
-                Job::Read(read) => self.reads.push(read),
-                Job::DryRun(dry_run) => self.dry_runs.push(dry_run),
+                Job::Write(lane, write) => self.writes.push(lane, write),
+                Job::Read(lane, read) => self.reads.push(lane, read),
                 Job::Hold(lease, lost) => replica.hold(lease, lost),
                 Job::StartExecutors(lease, executors) => replica.start_executors(lease, executors),
                 Job::Look => {}
-                Job::Stop => self.is_last = true,
+                Job::Stop => self.is_stopping = true,
             }
         }
-    }
-}
-
-pub(crate) struct DryRun {
-    pub apply: Apply,
-    pub authority: Authority,
-    pub caller: oneshot::Sender<Result<Vec<Preview>, Error>>,
-}
-
-impl DryRun {
-    /// It is given an error if nothing current can be read.
-    pub fn run(self, core: Result<&mut Core, Error>) {
-        let _ = self.caller.send(core.and_then(|core| {
-            admit(core, &self.authority)?;
-            Ok(core.dry_run(self.apply)?)
-        }));
     }
 }
 

@@ -4,12 +4,15 @@
 
 pub mod backend;
 mod executor;
+mod feed;
+mod fleets;
 mod handle;
 mod health;
 mod history;
 mod inventory;
 mod janitor;
 mod job;
+mod lanes;
 mod logs;
 mod metrics;
 mod node_config;
@@ -23,6 +26,7 @@ mod waiters;
 mod writer;
 
 pub use self::executor::poll_once;
+pub use self::feed::{Missed, Subscription};
 pub use self::handle::{Control, Error, Reader};
 pub use self::history::{FleetSample, Sample};
 pub use self::site::{HeldSite, SiteLeases};

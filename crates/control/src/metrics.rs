@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use matchyard_core::model::{ConditionKind, Event, EventKind, Timestamp};
-use matchyard_core::state::State;
-use matchyard_view::{FleetView, list_fleets, overview, server_counts};
+use matchyard_core::model::{ConditionKind, Event, EventKind};
+
+use matchyard_view::{FleetFigures, Overview, fleet_figures, overview};
 use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{
@@ -128,11 +128,24 @@ impl Metrics {
 impl Control {
     /// In Prometheus's text format. Only `matchyard_ready` and the counters are there if the store is not.
     pub async fn metrics(&self) -> Result<String, Error> {
-        let mut families = match self.read(|reader| Ok(gauges(reader.state, reader.now))).await {
+        let control = self.clone();
+        self.read_aside(
+            |reader| (overview(reader.state, reader.now), fleet_figures(reader.state)),
+            move |figures| control.render(figures),
+        )
+        .await
+    }
+
+    fn render(
+        &self,
+        figures: Result<(Overview, Vec<FleetFigures>), Error>,
+    ) -> Result<String, Error> {
+        let mut families = match figures {
             Err(refused @ Error::Refused(_)) => return Err(refused),
             // A token cannot be checked then, either.
             Err(error) if self.authority().token().is_some() => return Err(error),
-            read => read.unwrap_or_default(),
+            Err(_) => Vec::new(),
+            Ok((overview, fleets)) => gauges(&overview, &fleets),
         };
         let ready =
             Gauge::new("matchyard_ready", "Whether this node can commit.").expect(WELL_NAMED);
@@ -152,7 +165,7 @@ impl Control {
     }
 }
 
-fn gauges(state: &State, now: Timestamp) -> Vec<MetricFamily> {
+fn gauges(overview: &Overview, fleets: &[FleetFigures]) -> Vec<MetricFamily> {
     let registry = Registry::new();
     let gauge = |name: &str, help: &str, labels: &[&str]| {
         let gauge =
@@ -160,7 +173,7 @@ fn gauges(state: &State, now: Timestamp) -> Vec<MetricFamily> {
         registry.register(Box::new(gauge.clone())).expect(WELL_NAMED);
         move |values: &[&str], amount: f64| gauge.with_label_values(values).add(amount)
     };
-    let overview = overview(state, now);
+    let now = overview.now.0;
     let oldest =
         overview.longest_waiting.first().map(|it| now.since(it.requested_at.0)).unwrap_or_default();
     gauge("waiting_sessions", "Sessions that have no server yet.", &[])(
@@ -177,7 +190,8 @@ fn gauges(state: &State, now: Timestamp) -> Vec<MetricFamily> {
     );
 
     let servers = gauge("servers", "Servers that are not gone.", &["fleet", "state"]);
-    for (fleet, counts) in server_counts(state).chain([(REGISTERED, overview.registered_servers)]) {
+    let counts = fleets.iter().map(|it| (it.fleet.name(), it.servers));
+    for (fleet, counts) in counts.chain([(REGISTERED, overview.registered_servers)]) {
         counts
             .by_name()
             .into_iter()
@@ -191,21 +205,18 @@ fn gauges(state: &State, now: Timestamp) -> Vec<MetricFamily> {
         gauge("fleet_draining_servers", "Servers that are outdated or drained.", &["fleet"]);
     let held_back =
         gauge("fleet_condition", "1 while the condition holds.", &["fleet", "condition"]);
-    for FleetView {
-        name, conditions, waiting_sessions, desired_replicas, draining_replicas, ..
-    } in list_fleets(state, 0, usize::MAX).items
-    {
-        waiting(&[&name], waiting_sessions.into());
-        desired(&[&name], desired_replicas.into());
-        draining(&[&name], draining_replicas.into());
-        use ConditionKind::{
-            AtMaximum, Crashing, NodeFull, NodeSilent, PortsExhausted, StopFailing,
-        };
-        for kind in [PortsExhausted, AtMaximum, NodeFull, Crashing, StopFailing, NodeSilent] {
-            held_back(
-                &[&name, &word(kind)],
-                u8::from(conditions.iter().any(|it| it.kind == kind)).into(),
-            );
+    use ConditionKind::{AtMaximum, Crashing, NodeFull, NodeSilent, PortsExhausted, StopFailing};
+    let kinds = [PortsExhausted, AtMaximum, NodeFull, Crashing, StopFailing, NodeSilent]
+        .map(|kind| (kind, word(kind)));
+    for figures in fleets.iter().filter(|it| it.fleet.deleted_at.is_none()) {
+        let (name, conditions) = (figures.fleet.name(), &figures.fleet.conditions);
+        waiting(&[name], figures.waiting_sessions.into());
+        desired(&[name], figures.desired_servers.into());
+        draining(&[name], figures.draining_servers.into());
+        for (kind, word) in &kinds {
+            let holds = conditions.iter().any(|it| it.kind == *kind)
+                || (*kind == NodeSilent && figures.is_silent);
+            held_back(&[name, word], u8::from(holds).into());
         }
     }
     registry.gather()

@@ -6,22 +6,21 @@ use matchyard_core::Core;
 use matchyard_core::model::{Batch, Event, Lease, LeaseKey, RecordKey};
 use matchyard_store::StoreUpdate;
 use matchyard_view::orders;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::Executors;
+use crate::feed::Feed;
 use crate::history::History;
 use crate::metrics::Metrics;
 use crate::waiters::Waiters;
-
-const EVENTS_KEPT_FOR_SLOW_READERS: usize = 1024;
 
 pub(crate) struct Replica {
     pub core: Core,
     pub waiters: Arc<Waiters>,
     pub metrics: Arc<Metrics>,
     pub history: Arc<History>,
-    pub events: broadcast::Sender<Arc<Event>>,
+    pub feed: Arc<Feed>,
     /// Rung when a site, or its lease, may have changed.
     pub leases_changed: watch::Sender<()>,
     /// One for each site that this node drives.
@@ -42,13 +41,12 @@ impl Drop for HeldLease {
 
 impl Replica {
     pub fn new(core: Core) -> Replica {
-        let events = broadcast::Sender::new(EVENTS_KEPT_FOR_SLOW_READERS);
         Replica {
             core,
             waiters: Arc::default(),
             metrics: Arc::new(Metrics::new()),
             history: Arc::default(),
-            events,
+            feed: Arc::default(),
             leases_changed: watch::Sender::new(()),
             held: Vec::new(),
         }
@@ -63,6 +61,7 @@ impl Replica {
             StoreUpdate::Everything(records) => {
                 self.core.reload(records);
                 self.waiters.wake_all();
+                self.feed.interrupt();
                 // The store may have gone backwards, so what runs must be listed and adopted again.
                 self.held.clear();
                 self.leases_changed.send_replace(());
@@ -90,9 +89,7 @@ impl Replica {
         {
             self.leases_changed.send_replace(());
         }
-        if self.events.receiver_count() > 0 {
-            batch.events.iter().for_each(|event| _ = self.events.send(Arc::new(event.clone())));
-        }
+        self.feed.publish(&batch.events);
     }
 
     pub fn hold(&mut self, lease: Lease, lost: CancellationToken) {

@@ -56,7 +56,7 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
     });
     let (writer, (lease, config)) =
         loading.await.map_err(|error| Error::Store(error.to_string()))??;
-    let (events, waiters) = (writer.replica.events.clone(), writer.replica.waiters.clone());
+    let (feed, waiters) = (writer.replica.feed.clone(), writer.replica.waiters.clone());
     let (metrics, history) = (writer.replica.metrics.clone(), writer.replica.history.clone());
     let leases_changed = writer.replica.leases_changed.subscribe();
     let (health, writer) = (writer.health.clone(), Arc::new(Mutex::new(writer)));
@@ -65,7 +65,8 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
         is_shared: boot.settings.lease.is_some(),
         jobs,
         writer: Arc::downgrade(&writer),
-        events,
+        feed,
+        aside: Arc::default(),
         waiters,
         leases_changed,
         health,

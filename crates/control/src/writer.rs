@@ -10,7 +10,8 @@ use matchyard_core::model::{Authority, Lease, NodeConfig, Seconds, Timestamp};
 use matchyard_store::{Head, Store};
 
 use crate::health::Health;
-use crate::job::{Job, Turn, Write, entropy};
+use crate::job::{Job, Waiting, Write, entropy};
+use crate::lanes::Lanes;
 use crate::node_config::{check, explain, name_only_node};
 use crate::replica::Replica;
 use crate::{Error, Reader};
@@ -90,17 +91,17 @@ impl Writer {
 
     /// The lock is free only while the loop waits, when the core holds nothing uncommitted.
     pub fn run(shared: &Mutex<Writer>, jobs: &Receiver<Job>) {
-        let (mut turn, mut patience) = (Turn::default(), Duration::ZERO);
-        while !turn.is_last {
-            let first = match jobs.recv_timeout(patience) {
-                Ok(job) => Some(job),
-                Err(RecvTimeoutError::Timeout) => None,
-                Err(RecvTimeoutError::Disconnected) => return,
+        let (mut waiting, mut patience) = (Waiting::default(), Duration::ZERO);
+        while !waiting.is_stopping || !waiting.is_empty() {
+            let first = match waiting.is_empty().then(|| jobs.recv_timeout(patience)) {
+                Some(Ok(job)) => Some(job),
+                None | Some(Err(RecvTimeoutError::Timeout)) => None,
+                Some(Err(RecvTimeoutError::Disconnected)) => return,
             };
             let Ok(mut writer) = shared.lock() else { return };
-            turn.gather(first.into_iter().chain(jobs.try_iter()), &mut writer.replica);
-            if !turn.is_last || turn.callers() > 0 {
-                writer.health.clone().during_turn(|| writer.take_turn(&mut turn, jobs));
+            waiting.gather(first.into_iter().chain(jobs.try_iter()), &mut writer.replica);
+            if !waiting.is_stopping || !waiting.is_empty() {
+                writer.health.clone().during_turn(|| writer.take_turn(&mut waiting, jobs));
             }
             patience = writer.time_to_next_transaction();
             if writer.is_shared && writer.retry_at.is_none() {
@@ -137,18 +138,22 @@ impl Writer {
         }
     }
 
-    fn take_turn(&mut self, turn: &mut Turn, jobs: &Receiver<Job>) {
-        let is_needed = !turn.writes.is_empty() || self.time_to_next_transaction().is_zero();
+    fn take_turn(&mut self, waiting: &mut Waiting, jobs: &Receiver<Job>) {
+        let is_needed = !waiting.writes.is_empty() || self.time_to_next_transaction().is_zero();
         let committed = is_needed.then(|| {
+            let mut batch = Vec::new();
             let committed = self.transact(|writer, now| {
                 // Most of a batch arrives while another node has the lock.
-                turn.gather(jobs.try_iter(), &mut writer.replica);
-                writer.run_all(&mut turn.writes, now)
+                waiting.gather(jobs.try_iter(), &mut writer.replica);
+                writer.run_batch(&mut waiting.writes, &mut batch, now)
             });
+            if committed.is_err() {
+                batch.extend(waiting.writes.take_all());
+            }
             self.note_health(&committed);
             // Executors have their new orders before any caller hears of the commit.
             self.replica.give_orders();
-            self.answer(std::mem::take(&mut turn.writes), committed.clone());
+            self.answer(batch, committed.clone());
             committed
         });
         let current = match committed {
@@ -156,10 +161,12 @@ impl Writer {
             // A full disk can still be read.
             _ => self.catch_up(),
         };
-        let (core, store, now) = (&mut self.replica.core, &mut *self.store, self.clock.0);
-        turn.dry_runs.drain(..).for_each(|it| it.run(current.clone().map(|()| &mut *core)));
-        let mut reader = Reader { state: core, store, now };
-        turn.reads.drain(..).for_each(|read| read(current.clone().map(|()| &mut reader)));
+        let mut reader =
+            Reader { state: &self.replica.core, store: &mut *self.store, now: self.clock.0 };
+        match current {
+            Ok(()) => waiting.reads.run(|read| read(Ok(&mut reader))),
+            Err(error) => waiting.reads.take_all().for_each(|read| read(Err(error.clone()))),
+        }
     }
 
     /// Waking the runtime once costs less than waking it for each caller.
@@ -169,10 +176,16 @@ impl Writer {
         if are_many { drop(self.runtime.spawn(async { answer() })) } else { answer() }
     }
 
-    fn run_all(&mut self, writes: &mut [Box<dyn Write>], now: Timestamp) -> Result<(), Error> {
+    /// Moves those that it runs into `batch`.
+    fn run_batch(
+        &mut self,
+        writes: &mut Lanes<Box<dyn Write>>,
+        batch: &mut Vec<Box<dyn Write>>,
+        now: Timestamp,
+    ) -> Result<(), Error> {
         let renewal = self.time_to_renewal().is_zero().then(|| Renew(self.replica.leases()));
         let core = &mut self.replica.core;
-        let asked = writes.iter().filter_map(|write| write.session_id());
+        let asked = writes.front().filter_map(|write| write.session_id());
         let not_live: Vec<_> = asked.filter(|id| core.live_session(id).is_none()).collect();
         core.recall(self.store.finished_sessions(&not_live)?);
         if let Some(renewal) = renewal {
@@ -180,7 +193,7 @@ impl Writer {
         } else if writes.is_empty() {
             core.execute(Tick, now, entropy());
         }
-        writes.iter_mut().for_each(|write| write.run(core, now));
+        writes.run(|write| batch.push_mut(write).run(core, now));
         Ok(())
     }
 

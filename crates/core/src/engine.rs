@@ -30,24 +30,23 @@ impl Core {
     }
 
     /// Acts on every deadline up to `now`, runs the command, and plans what follows from both.
+    /// What does not fit in [`Settings::steps_at_once`] stays due, and goes on in the next batch.
     /// New ids are drawn from `entropy`.
     pub fn execute<C: Command>(&mut self, command: C, now: Timestamp, entropy: u64) -> C::Reply {
         self.tx.advance(now, entropy);
         if !command.precedes_deadlines() {
+            self.tx.refill_budget();
             settle(&mut self.tx);
         }
+        self.tx.refill_budget();
         let reply = command.run(&mut self.tx);
         settle(&mut self.tx);
         reply
     }
 
-    /// What an apply would do. Call it only between batches: it undoes everything that is not committed.
-    pub fn dry_run(&mut self, apply: Apply) -> Result<Vec<Preview>, Refusal> {
-        let woken = self.take_woken();
-        let previews = preview(&mut self.tx, apply);
-        self.undo();
-        self.tx.woken().extend(woken);
-        previews
+    /// Whether this batch has left work for the next.
+    pub fn is_behind(&self) -> bool {
+        self.tx.budget.is_behind()
     }
 
     /// Takes a heartbeat that changes nothing but the time, between batches and without a commit.
@@ -120,16 +119,36 @@ impl Core {
     /// something does follow from it, that is left undone and due.
     pub fn look_over(&mut self, now: Timestamp) {
         self.tx.advance(now, 0);
+        self.tx.refill_budget();
         plan(&mut self.tx);
-        if self.tx.changes().next().is_some() {
-            self.undo();
-            let fleets = Vec::from_iter(self.fleets.keys().copied());
-            fleets.into_iter().for_each(|fleet| self.tx.agenda().look_at(fleet));
-        }
+        if self.tx.changes().next().is_some() { self.undo() } else { self.commit() }
     }
 
     /// The launched servers whose orders may have changed since the last call.
     pub fn take_woken(&mut self) -> BTreeSet<ServerKey> {
         std::mem::take(self.tx.woken())
+    }
+}
+
+/// A copy of the fleets and all that bears on them, to try an apply on. It is quick to make.
+pub struct DryRun {
+    settings: Settings,
+    now: Timestamp,
+    records: Vec<Record>,
+}
+
+impl DryRun {
+    pub fn of(state: &State, now: Timestamp) -> DryRun {
+        let settings = Settings { steps_at_once: usize::MAX, ..state.settings };
+        DryRun { settings, now: now.max(state.now), records: state.records_of_fleets() }
+    }
+
+    /// What the apply would do.
+    pub fn preview(self, apply: Apply) -> Result<Vec<Preview>, Refusal> {
+        let mut core = Core::new(self.settings);
+        core.reload(self.records);
+        core.tx.advance(self.now, 0);
+        core.tx.refill_budget();
+        preview(&mut core.tx, apply)
     }
 }

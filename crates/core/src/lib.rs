@@ -24,4 +24,4 @@ pub mod rollout;
 pub mod state;
 mod steps;
 
-pub use self::engine::Core;
+pub use self::engine::{Core, DryRun};

@@ -6,7 +6,6 @@ use k8s_openapi::api::core::v1;
 use kube::api::ApiResource;
 use matchyard_core::model::{Event, EventKind};
 use serde_json::json;
-use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
 
 use crate::api::Key;
@@ -20,25 +19,24 @@ impl ClusterDriver {
     /// Also wakes the controller of each fleet that something happened to.
     pub async fn publish_events(&self) -> Infallible {
         let (mut committed, (queue, mut queued)) =
-            (self.control.events(), mpsc::channel(EVENTS_QUEUED));
+            (self.control.events(None), mpsc::channel(EVENTS_QUEUED));
         let follow = async {
             loop {
-                match committed.recv().await {
-                    Ok(event) if event.is_routine() => {}
-                    Ok(event) => {
-                        let Some((namespace, name)) =
-                            event.fleet.as_ref().and_then(|it| it.split_once('/'))
-                        else {
-                            continue;
-                        };
-                        let key = Key::new(namespace, name);
-                        self.cluster.deployment_changed.wake(&key);
-                        if !matches!(event.kind, EventKind::ServerReady | EventKind::ServerGone) {
-                            let _ = queue.try_send((key, event));
-                        }
+                let Ok(commits) = committed.next().await else {
+                    self.cluster.deployment_changed.wake_all();
+                    continue;
+                };
+                for event in commits.iter().flat_map(|it| it.iter()).filter(|it| !it.is_routine()) {
+                    let Some((namespace, name)) =
+                        event.fleet.as_ref().and_then(|it| it.split_once('/'))
+                    else {
+                        continue;
+                    };
+                    let key = Key::new(namespace, name);
+                    self.cluster.deployment_changed.wake(&key);
+                    if !matches!(event.kind, EventKind::ServerReady | EventKind::ServerGone) {
+                        let _ = queue.try_send((key, event.clone()));
                     }
-                    Err(RecvError::Lagged(_)) => self.cluster.deployment_changed.wake_all(),
-                    Err(RecvError::Closed) => return std::future::pending().await,
                 }
             }
         };

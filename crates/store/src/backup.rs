@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use matchyard_core::model::{Batch, Event, Record, Timestamp};
+use matchyard_core::model::{Batch, Event, Paging, Record, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -43,9 +43,47 @@ impl Line {
             None => rows::decode(text).map(Some),
         }
     }
+}
 
-    pub fn first(installation: String, committed_at: Option<Timestamp>) -> Line {
-        Line::MatchyardBackup(Origin { format: FORMAT, installation, committed_at })
+/// What is read in one transaction. Nothing is written until that has ended, because a store cannot
+/// reuse space while a reader lingers. History only grows at its end, so it can be read afterwards.
+pub(crate) struct Snapshot {
+    pub installation: String,
+    pub committed_at: Option<Timestamp>,
+    pub live: Vec<Record>,
+    /// The last position in each of [`HISTORY`].
+    pub ends: Vec<i64>,
+}
+
+pub(crate) const HISTORY: [&str; 3] = ["finished_sessions", "gone_servers", "events"];
+
+impl Snapshot {
+    /// `listing` gives a page of a table's rows that meet a condition.
+    pub fn write(
+        self,
+        sink: Sink<'_>,
+        mut listing: impl FnMut(&str, Paging, &str) -> Result<Vec<(i64, String)>, StoreError>,
+    ) -> Result<(), StoreError> {
+        let Snapshot { installation, committed_at, live, ends } = self;
+        sink(Line::MatchyardBackup(Origin { format: FORMAT, installation, committed_at }))?;
+        live.into_iter().try_for_each(|record| sink(Line::Record(record)))?;
+        for (table, end) in HISTORY.into_iter().zip(ends) {
+            // SQLite's positions start over in a table that has been emptied.
+            let condition =
+                format!("position <= {end} AND at <= {}", committed_at.map_or(i64::MAX, |it| it.0));
+            let mut paging = Paging::first(LINES_IN_A_BATCH);
+            while let page @ [.., (last, _)] = &listing(table, paging, &condition)?[..] {
+                paging.cursor = Some(*last as u64);
+                for (_, text) in page {
+                    sink(if table == "events" {
+                        Line::Event(rows::decode(text)?)
+                    } else {
+                        Line::Record(rows::decode(text)?)
+                    })?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 

@@ -61,12 +61,9 @@ impl Migration {
         Ok(Batch { changes: changes.collect::<Result<_, _>>()?, ..Batch::default() })
     }
 
-    /// As [`Migration::finish`], one at a time.
-    pub fn finish_into(
-        &self,
-        take: impl FnMut(Record) -> Result<(), StoreError>,
-    ) -> Result<(), StoreError> {
-        self.finish()?.changes.into_iter().filter_map(|(_, record)| record).try_for_each(take)
+    /// As [`Migration::finish`], without their keys.
+    pub fn finish_records(&self) -> Result<impl Iterator<Item = Record>, StoreError> {
+        Ok(self.finish()?.changes.into_iter().filter_map(|(_, record)| record))
     }
 }
 

@@ -109,8 +109,9 @@ pub(crate) fn page<T>(
     limit: usize,
     read: impl Fn(&str) -> Result<T, StoreError>,
 ) -> Result<Page<T>, StoreError> {
-    let items = rows.iter().map(|(position, text)| Ok((*position as u64, read(text)?)));
-    Ok(Page::of(items.collect::<Result<Vec<_>, StoreError>>()?.into_iter(), limit))
+    let rows = rows.into_iter().map(|(position, text)| (position as u64, text));
+    let Page { items, next } = Page::within(rows, limit, String::len);
+    Ok(Page { items: items.iter().map(|text| read(text)).collect::<Result<_, _>>()?, next })
 }
 
 /// `search` gives the events from a position on, newest first. `floor` is the furthest that one call
@@ -125,11 +126,11 @@ pub(crate) fn page_of_events(
     Ok(page)
 }
 
-/// Finishes a query on a table that has a `position`, which takes the cursor and the limit.
+/// Finishes the `WHERE` of a query on a table that has a `position`, which takes the cursor and the limit.
 pub(crate) fn in_order(paging: Paging, [cursor, limit]: [&str; 2]) -> (String, [i64; 2]) {
     let (beyond, order, start) =
         if paging.newest_first { ("<", "DESC", u64::MAX) } else { (">", "", 0) };
-    let rest = format!("WHERE position {beyond} {cursor} ORDER BY position {order} LIMIT {limit}");
+    let rest = format!("position {beyond} {cursor} ORDER BY position {order} LIMIT {limit}");
     (rest, [saturate(paging.cursor.unwrap_or(start)), paging.limit as i64])
 }
 

@@ -9,6 +9,7 @@ use matchyard_core::state::{CohortIndex, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::search::json_bytes;
 use crate::{ServerCounts, count_servers};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,7 +69,7 @@ pub struct ConditionView {
 pub fn list_fleets(state: &State, after: u64, limit: usize) -> Page<FleetView> {
     let fleets = state.fleets.range((Bound::Excluded(FleetKey(after)), Bound::Unbounded));
     let named = fleets.filter(|(_, fleet)| fleet.deleted_at.is_none());
-    Page::of(named.map(|(key, fleet)| (key.0, view_fleet(state, fleet))), limit)
+    Page::within(named.map(|(key, fleet)| (key.0, view_fleet(state, fleet))), limit, json_bytes)
 }
 
 pub fn fleet_view(state: &State, name: &str) -> Option<FleetView> {
@@ -93,10 +94,15 @@ pub fn managed_view(state: &State, uid: &str) -> Option<ManagedView> {
     Some(ManagedView { fleet: view_fleet(state, fleet), ports, progress, is_available })
 }
 
+pub(crate) fn waiting_for(state: &State, fleet: &Fleet) -> u32 {
+    let queued = state.index.queues_for(&fleet.current).map(|(_, queue)| queue.len());
+    (state.index.fleet(fleet.key).queue.len() + queued.sum::<usize>()) as u32
+}
+
 fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
     let (current, index) = (&fleet.current, state.index.fleet(fleet.key));
     let cohorts = [&index.current, &index.outdated, &index.drained];
-    let queued = state.index.queues_for(current).map(|(_, queue)| queue.len()).sum::<usize>();
+
     let condition = |it: &Condition| ConditionView {
         kind: it.kind,
         message: it.message.clone(),
@@ -122,7 +128,7 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
         occupied_replicas: cohorts.map(CohortIndex::occupied).iter().sum(),
         draining_replicas: index.draining(),
         servers: count_servers(state, fleet),
-        waiting_sessions: (index.queue.len() + queued) as u32,
+        waiting_sessions: waiting_for(state, fleet),
         satisfied: is_satisfied(state, fleet.key),
         launch_failures: fleet.backoff.as_ref().map_or(0, |backoff| backoff.failures),
         failing: fleet.is_failing(),

@@ -3,6 +3,7 @@
 //! This crate is internal to Matchyard and has no stable API.
 
 mod event;
+mod figures;
 mod fleet;
 mod logs;
 mod node;
@@ -15,6 +16,7 @@ mod snapshot;
 mod token;
 
 pub use self::event::EventView;
+pub use self::figures::{FleetFigures, fleet_figures};
 pub use self::fleet::{
     ConditionView, FleetView, ManagedView, fleet_view, list_fleets, managed_view,
 };

@@ -1,5 +1,7 @@
 //! The whole installation in a few numbers, from the indexes alone.
 
+use std::sync::Arc;
+
 use matchyard_core::model::{Fleet, Rfc3339, Timestamp};
 use matchyard_core::state::{CohortIndex, RegistrationState, State};
 use schemars::JsonSchema;
@@ -54,6 +56,10 @@ pub fn overview(state: &State, now: Timestamp) -> Overview {
         .flat_map(|pool| pool.queues.values())
         .chain(state.index.fleets.values().map(|it| &it.queue));
     let mut oldest: Vec<_> = queues.flat_map(|queue| queue.iter().take(WAITING_SHOWN)).collect();
+    if oldest.len() > WAITING_SHOWN {
+        oldest.select_nth_unstable(WAITING_SHOWN);
+        oldest.truncate(WAITING_SHOWN);
+    }
     oldest.sort_unstable();
     let registered = |it| state.index.registered.get(&it).copied().unwrap_or(0);
     Overview {
@@ -67,15 +73,16 @@ pub fn overview(state: &State, now: Timestamp) -> Overview {
             expired: registered(RegistrationState::Expired),
             ..ServerCounts::default()
         },
-        longest_waiting: (oldest.into_iter().take(WAITING_SHOWN))
+        longest_waiting: oldest
+            .into_iter()
             .map(|key| session_view(state, state.session(*key).clone()))
             .collect(),
     }
 }
 
 /// A deleted fleet is here, perhaps beside its namesake, for as long as it has servers.
-pub fn server_counts(state: &State) -> impl Iterator<Item = (&str, ServerCounts)> {
-    state.fleets.values().map(|fleet| (&*fleet.current.name, count_servers(state, fleet)))
+pub fn server_counts(state: &State) -> Vec<(Arc<Fleet>, ServerCounts)> {
+    state.fleets.values().map(|fleet| (fleet.clone(), count_servers(state, fleet))).collect()
 }
 
 pub fn count_servers(state: &State, fleet: &Fleet) -> ServerCounts {

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use matchyard_control::{FleetSample, Sample};
-use matchyard_core::command::{Apply, DeleteFleet, DeleteNode, DrainServer, Preview};
+use matchyard_core::command::{Completion, DeleteFleet, DeleteNode, DrainServer, Preview};
 use matchyard_core::model::{Applied, Page, Refusal, Role};
 use matchyard_view::{
     FleetView, NodeView, Overview, ServerFilter, ServerView, SessionFilter, SessionView,
@@ -88,8 +88,8 @@ async fn get_overview(service: Allowed<to::View>) -> Result<Json<OverviewForCall
 }
 
 async fn history(service: Allowed<to::View>) -> PageReply<Sample> {
-    let control = service.control.clone();
-    Ok(Json(service.control.read(move |_| Ok(Page::whole(control.activity()))).await?))
+    service.control.check_authority().await?;
+    Ok(Json(Page::whole(service.control.activity())))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -103,8 +103,8 @@ async fn fleet_history(
     service: Allowed<to::View>,
     Query(Named { name }): Query<Named>,
 ) -> PageReply<FleetSample> {
-    let (control, name) = (service.control.clone(), name.unwrap_or_default());
-    Ok(Json(service.control.read(move |_| Ok(Page::whole(control.fleet_history(&name)))).await?))
+    service.control.check_authority().await?;
+    Ok(Json(Page::whole(service.control.fleet_history(&name.unwrap_or_default()))))
 }
 
 async fn fleets(
@@ -196,17 +196,14 @@ async fn apply(
     service: Allowed<to::Administer>,
     Body(Fleets { fleets }): FleetsBody,
 ) -> PageReply<Applied> {
-    Ok(Json(Page::whole(
-        service.control.execute(Apply { node: service.control.node(), fleets }).await??,
-    )))
+    Ok(Json(Page::whole(service.control.apply(fleets).await?)))
 }
 
 async fn preview(
     service: Allowed<to::Administer>,
     Body(Fleets { fleets }): FleetsBody,
 ) -> PageReply<Preview> {
-    let apply = Apply { node: service.control.node(), fleets };
-    Ok(Json(Page::whole(service.control.dry_run(apply).await?)))
+    Ok(Json(Page::whole(service.control.preview(fleets).await?)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -236,13 +233,19 @@ async fn delete_node(
     service: Allowed<to::Administer>,
     Query(NodeDeletion { name, force }): Query<NodeDeletion>,
 ) -> Result<Json<DeletedNode>, Error> {
-    let deleted_fleets = service.control.execute(DeleteNode { name, force }).await??;
-    Ok(Json(DeletedNode { deleted_fleets }))
+    let (deletion, mut deleted_fleets) = (DeleteNode { name, force }, Vec::new());
+    loop {
+        let (completion, names) = service.control.execute(deletion.clone()).await??;
+        deleted_fleets.extend(names);
+        if completion == Completion::Done {
+            return Ok(Json(DeletedNode { deleted_fleets }));
+        }
+    }
 }
 
 async fn drain(
     service: Allowed<to::Administer>,
     Body(Drain { server_id, force }): Body<Drain>,
 ) -> Done {
-    Ok(With(service.control.execute(DrainServer { server_id, force }).await??))
+    Ok(With(service.control.complete(DrainServer { server_id, force }).await?))
 }

@@ -1,18 +1,17 @@
 //! Events: as a listing for people, and as a stream for programs.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
 use axum::http::HeaderMap;
 use futures_util::{StreamExt, stream};
-use matchyard_control::{Control, Reader};
+use matchyard_control::{Control, Missed, Reader, Subscription};
 use matchyard_core::model::{Event, Paging};
 use matchyard_view::EventView;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::{OwnedSemaphorePermit, broadcast};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::admin::PageReply;
@@ -22,8 +21,8 @@ use crate::query::{Cursor, Query};
 use crate::wire::Error;
 
 const READ_AT_ONCE: usize = 500;
-/// So that a busy node's events are read in batches.
-const BETWEEN_READS: Duration = Duration::from_millis(10);
+/// So that a busy node's events are sent in batches.
+const BETWEEN_SENDS: Duration = Duration::from_millis(10);
 /// Keeps proxies from closing a quiet stream, and finds a reader that has left.
 const SIGN_OF_LIFE_EVERY: Duration = Duration::from_secs(15);
 
@@ -75,14 +74,22 @@ async fn follow(
         .map(|id| id.ok_or_else(|| Error::invalid("`Last-Event-ID` must be an event's id")))
         .transpose()?;
     let (control, place) = (service.control.clone(), service.control.place_to_wait()?);
-    let committed = control.events();
+    let committed = control.events(about.clone());
     let (after, is_whole) =
         control.read(move |reader| starting_point(reader, resumed.or(after))).await?;
     // The id makes even a stream that has had no event yet resumable.
     let opening =
         format!("{}id: {after}\n\n", if is_whole { "" } else { "event: gap\ndata: {}\n" });
     let only_sessions = !Right::View.is_held_by(service.role());
-    let follower = Follower { control, committed, after, about, only_sessions, _place: place };
+    let follower = Follower {
+        control,
+        committed,
+        after,
+        is_behind: true,
+        about,
+        only_sessions,
+        _place: place,
+    };
     let rest = stream::try_unfold(follower, async |mut it| {
         Ok::<_, Error>(it.next().await?.map(|text| (text, it)))
     });
@@ -104,9 +111,11 @@ fn starting_point(
 
 struct Follower {
     control: Control,
-    /// Only says when to look.
-    committed: broadcast::Receiver<Arc<Event>>,
+    committed: Subscription,
+    /// Every event up to this one has been sent, or was not wanted.
     after: u64,
+    /// There may be later ones that only the store has.
+    is_behind: bool,
     about: Option<String>,
     only_sessions: bool,
     _place: OwnedSemaphorePermit,
@@ -117,32 +126,56 @@ impl Follower {
     async fn next(&mut self) -> Result<Option<String>, Error> {
         let quiet_until = Instant::now() + SIGN_OF_LIFE_EVERY;
         loop {
-            self.committed = self.committed.resubscribe();
-            let paging = Paging { cursor: Some(self.after), ..Paging::first(READ_AT_ONCE) };
-            let page =
-                self.control.read(move |reader| Ok(reader.store.all_events(paging)?)).await?;
-            self.after = page.items.last().map_or(self.after, |event| event.key);
-            let text: String =
-                page.items.into_iter().filter(|it| self.wants(it)).map(frame).collect();
+            let text = if self.is_behind {
+                let paging = Paging { cursor: Some(self.after), ..Paging::first(READ_AT_ONCE) };
+                let page =
+                    self.control.read(move |reader| Ok(reader.store.all_events(paging)?)).await?;
+                self.is_behind = page.next.is_some();
+                self.take(&page.items)
+            } else {
+                sleep(BETWEEN_SENDS).await;
+                let Some(text) = self.wait_for_commits(quiet_until).await else { return Ok(None) };
+                if !text.is_empty() {
+                    self.control.check_authority().await?;
+                }
+                text
+            };
             if !text.is_empty() {
                 return Ok(Some(text));
-            }
-            if page.next.is_none() {
-                tokio::select! {
-                    biased;
-                    () = self.control.closing() => return Ok(None),
-                    () = sleep_until(quiet_until) => return Ok(Some(format!("id: {}\n\n", self.after))),
-                    _ = self.committed.recv() => sleep(BETWEEN_READS).await,
-                }
             }
         }
     }
 
+    async fn wait_for_commits(&mut self, quiet_until: Instant) -> Option<String> {
+        tokio::select! {
+            biased;
+            () = self.control.closing() => None,
+            () = sleep_until(quiet_until) => {
+                self.after = self.after.max(self.committed.caught_up_to().unwrap_or(0));
+                Some(format!("id: {}\n\n", self.after))
+            }
+            commits = self.committed.next() => {
+                self.is_behind = matches!(commits, Err(Missed));
+                Some(commits.iter().flatten().map(|events| self.take(events)).collect())
+            }
+        }
+    }
+
+    /// Those that are new and wanted, as they are sent.
+    fn take(&mut self, events: &[Event]) -> String {
+        let text = events
+            .iter()
+            .filter(|it| it.key > self.after && self.wants(it))
+            .cloned()
+            .map(frame)
+            .collect();
+        self.after = self.after.max(events.last().map_or(0, |it| it.key));
+        text
+    }
+
     fn wants(&self, event: &Event) -> bool {
-        let names =
-            [event.fleet.as_deref(), event.server_id.as_deref(), event.session_id.as_deref()];
         (!self.only_sessions || event.session_id.is_some())
-            && self.about.as_deref().is_none_or(|it| names.contains(&Some(it)))
+            && self.about.as_deref().is_none_or(|about| event.names().any(|name| name == about))
     }
 }
 

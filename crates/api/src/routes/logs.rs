@@ -17,7 +17,9 @@ use crate::openapi::Routes;
 use crate::query::Query;
 use crate::wire::Error;
 
-const FOLLOW_EVERY: Duration = Duration::from_millis(100);
+/// A follower looks less often the longer a server is quiet.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Twice what is kept, so that a reply ends even if the server writes faster than it is read.
 const MAX_UNFOLLOWED_BYTES: usize = 16 * 1024 * 1024;
 
@@ -91,7 +93,7 @@ struct Tail {
 
 impl Tail {
     async fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        let mut was_live = self.follow;
+        let (mut was_live, mut pause) = (self.follow, FIRST_PAUSE);
         while self.follow || self.sent < MAX_UNFOLLOWED_BYTES {
             let chunk = self.control.logs(&self.server, self.offset).await?;
             if !chunk.bytes.is_empty() {
@@ -102,9 +104,10 @@ impl Tail {
                 break;
             }
             tokio::select! {
-                () = tokio::time::sleep(FOLLOW_EVERY) => {}
+                () = tokio::time::sleep(pause) => {}
                 () = self.control.closing() => return Err(matchyard_control::Error::Stopped.into()),
             }
+            pause = pause.mul_f64(1.25).min(LONGEST_PAUSE);
             // Asked before the next read, so that a server's last words are not missed.
             let id = self.server.clone();
             was_live = self

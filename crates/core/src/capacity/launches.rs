@@ -23,14 +23,18 @@ pub fn next_launch(state: &State, site: SiteKey) -> Option<LaunchStep> {
     if !state.is_site_adopted(site) {
         return None;
     }
-    let mut willing = state.agenda.wanting_on(site).filter(|key| may_launch(state, *key));
+    // One that has moved away may not have been looked at since.
+    let mut wanting = state.agenda.wanting_on(site).filter(|key| state.fleet(*key).site == site);
     if state.index.sites[&site].starting < state.site(site).config.max_starting {
+        let willing = wanting.filter(|key| may_launch(state, *key));
         let needs = willing.filter_map(|key| Some((key, unmet_need(state, key)?)));
         let (fleet, need) = needs.min_by_key(|(key, _)| turn(state, *key))?;
         return Some(LaunchStep::Start(fleet, need));
     }
     // Otherwise one fleet whose spare servers hang would keep every other fleet's sessions waiting.
-    willing.find(|key| starved_from(state, *key).is_some_and(|at| at <= state.now))?;
+    wanting.find(|key| {
+        starved_from(state, *key).is_some_and(|at| at <= state.now) && may_launch(state, *key)
+    })?;
     let spare = state.fleets.values().filter(|fleet| fleet.site == site).filter_map(|fleet| {
         let starting = &state.index.fleet(fleet.key).current.starting;
         starting.last().filter(|_| starting.len() as i64 > servers_for_waiting(state, fleet.key))

@@ -61,3 +61,16 @@ pub fn is_due_a_trial(state: &State, key: FleetKey) -> bool {
         && index.queue.is_empty()
         && index.current.starting.is_empty()
 }
+
+/// Why the fleet cannot keep the promises that it has made. It makes no more until they are withdrawn.
+pub fn why_promises_lapse(state: &State, key: FleetKey) -> Option<&'static str> {
+    let oldest = state.session(*state.index.fleet(key).queue.first()?);
+    let fleet = state.fleet(key);
+    if fleet.deleted_at.is_some() {
+        Some("its fleet was deleted")
+    } else if !fleet.current.serves(&oldest.build, &oldest.region) {
+        Some("its fleet now runs another build or region")
+    } else {
+        state.is_silent(fleet.site).then_some("its fleet's node is silent")
+    }
+}

@@ -17,7 +17,9 @@ pub use self::false_starts::{
 pub use self::launches::{
     LaunchStep, host_for, next_launch, next_retry, ports_for, spare_launch, starved_from,
 };
-pub use self::limits::{coming_slots, is_due_a_trial, room_to_grow, unclaimed_launches};
+pub use self::limits::{
+    coming_slots, is_due_a_trial, room_to_grow, unclaimed_launches, why_promises_lapse,
+};
 pub use self::rules::{
     Need, Supply, desired_servers, greatest_need, is_satisfied, servers_for_waiting, unmet_need,
     wants_more,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Add;
 
-use crate::capacity::unclaimed_launches;
+use crate::capacity::{unclaimed_launches, why_promises_lapse};
 use crate::model::{Amount, FleetKey};
 use crate::state::{CohortIndex, State};
 
@@ -158,10 +158,15 @@ pub fn wants_more(state: &State, key: FleetKey) -> bool {
 /// New servers that promised sessions and expected groups would fill.
 pub fn servers_for_waiting(state: &State, key: FleetKey) -> i64 {
     let fleet = state.fleet(key);
+    let promised = if why_promises_lapse(state, key).is_some() {
+        0
+    } else {
+        state.index.fleet(key).queue.len()
+    };
     if !state.keeps_warm(key) {
-        return state.index.fleet(key).queue.len() as i64;
+        return promised as i64;
     }
-    let sessions = (state.index.fleet(key).queue.len() + fleet.expected_groups.len()) as u64;
+    let sessions = (promised + fleet.expected_groups.len()) as u64;
     let players: u64 = fleet.expected_groups.values().map(|group| u64::from(group.size)).sum();
     // Without `maxPlayers`, its oldest server's report is the best guess at a new one's seats.
     let reported =

@@ -14,6 +14,10 @@ impl<C: Command> Command for Authorized<C> {
         self.1.session_id()
     }
 
+    fn build(&self) -> Option<&str> {
+        self.1.build()
+    }
+
     fn precedes_deadlines(&self) -> bool {
         self.1.precedes_deadlines()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::command::Command;
+use crate::command::{Command, Completion};
 use crate::model::text::quote_some;
 use crate::model::{
     Applied, BackendKind, Definition, DrainCause, FleetSpec, Invalid, Reason, ReasonCode, Refusal,
@@ -15,6 +15,7 @@ use crate::steps::sessions::end_sessions_on;
 use crate::steps::sites::enrol_site;
 
 const MAX_FLEETS: usize = 10_000;
+const GIVEN_TWICE: &str = "is given to two fleets";
 
 /// Creates or updates all of these fleets, or none.
 #[derive(Clone)]
@@ -31,6 +32,37 @@ impl Command for Apply {
         let fleets = resolve_all(tx, self)?;
         Ok(apply_resolved(tx, fleets))
     }
+}
+
+/// What is known of a valid fleet before it is applied.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Check {
+    New,
+    Known,
+    /// Sessions wait for the build that it gives up, and fail unless another fleet offers that by then.
+    LeavesSessions,
+}
+
+/// Refuses what [`Apply`] would, for a piece of a file. `earlier` are the pieces before it.
+pub fn check_apply(
+    state: &State,
+    piece: Apply,
+    earlier: &mut BTreeMap<String, Check>,
+) -> Result<(), Refusal> {
+    for Definition { revision, .. } in resolve_all(state, piece)? {
+        let check = match state.fleet_named(&revision.name) {
+            None => Check::New,
+            Some(old) if old.current.pool() == revision.pool() => Check::Known,
+            Some(old) => match state.index.queues_for(&old.current).next() {
+                None if state.index.fleet(old.key).queue.is_empty() => Check::Known,
+                _ => Check::LeavesSessions,
+            },
+        };
+        if earlier.insert(revision.name.clone(), check).is_some() {
+            return Err(refuse(&revision.name, Invalid::new("name", GIVEN_TWICE)));
+        }
+    }
+    check_room(state, earlier.values().filter(|it| **it == Check::New).count())
 }
 
 /// Applies the fleets that changed since this node last read them, so that a restart does not undo
@@ -90,6 +122,7 @@ impl Command for DeleteFleet {
     }
 }
 
+#[derive(Clone)]
 pub struct DrainServer {
     pub server_id: String,
     /// Ends its sessions at once, and stops it if it was launched.
@@ -97,7 +130,7 @@ pub struct DrainServer {
 }
 
 impl Command for DrainServer {
-    type Reply = Result<(), Refusal>;
+    type Reply = Result<Completion, Refusal>;
 
     fn is_confined_to(&self, site: SiteKey, state: &State) -> bool {
         state.servers_named(&self.server_id).all(|server| server.is_on(site))
@@ -109,29 +142,41 @@ impl Command for DrainServer {
             return Err(Refusal::no_server(&self.server_id));
         }
         let forced = Reason::new(ReasonCode::Forced, "the server was drained by force");
+        let mut is_done = true;
         for key in keys {
             drain_server(tx, key, DrainCause::Admin, "an admin asked");
             match (self.force, tx.server(key).launched()) {
                 (false, _) => {}
                 (true, Some(_)) => force_stop(tx, key, forced.clone()),
-                (true, None) => end_sessions_on(tx, key, &forced),
+                (true, None) => is_done &= end_sessions_on(tx, key, &forced),
             }
         }
-        Ok(())
+        Ok(Completion::of(is_done))
     }
 }
 
-fn resolve_all(state: &State, apply: Apply) -> Result<Vec<Definition>, Refusal> {
-    let new = apply.fleets.iter().filter(|spec| state.fleet_named(&spec.name).is_none()).count();
+fn refuse(fleet: &str, invalid: Invalid) -> Refusal {
+    Refusal::Invalid(format!("fleet {fleet:?}: {invalid}"))
+}
+
+fn check_room(state: &State, new: usize) -> Result<(), Refusal> {
     if new > 0 && state.index.fleet_names.len() + new > MAX_FLEETS {
         return Err(Refusal::Invalid(format!("there can be at most {MAX_FLEETS} fleets")));
     }
+    Ok(())
+}
+
+fn resolve_all(state: &State, apply: Apply) -> Result<Vec<Definition>, Refusal> {
+    check_room(
+        state,
+        apply.fleets.iter().filter(|spec| state.fleet_named(&spec.name).is_none()).count(),
+    )?;
     let mut names = BTreeSet::new();
     let resolve = |spec: FleetSpec| {
         let name = spec.name.clone();
-        Invalid::unless(names.insert(name.clone()), "name", "is given to two fleets")
+        Invalid::unless(names.insert(name.clone()), "name", GIVEN_TWICE)
             .and_then(|()| resolve(state, apply.node, spec))
-            .map_err(|invalid| Refusal::Invalid(format!("fleet {name:?}: {invalid}")))
+            .map_err(|invalid| refuse(&name, invalid))
     };
     apply.fleets.into_iter().map(resolve).collect()
 }

@@ -46,6 +46,10 @@ pub struct Assignment {
 impl Command for AllocateGroup {
     type Reply = Result<Assignment, Refusal>;
 
+    fn build(&self) -> Option<&str> {
+        Some(&self.queue_key)
+    }
+
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let (land_type, key_region) =
             self.queue_key.split_once(':').unwrap_or((&self.queue_key, ""));

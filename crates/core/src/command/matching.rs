@@ -7,7 +7,7 @@ use crate::model::sdk::{LabelsAndAnnotations, MAX_METADATA_BYTES, MetadataEdit, 
 use crate::model::{
     Reason, ReasonCode, Refusal, ServerKey, Session, SessionKey, SessionStatus, Text, sdk,
 };
-use crate::placement::{Destination, PlacementRequest, choose_namespace, place};
+use crate::placement::{Destination, PlacementRequest, Scope, choose_namespace, place};
 use crate::state::Transaction;
 use crate::steps::queues::{ANY_GROUP, expect_group, stop_expecting};
 use crate::steps::sdk::recount;
@@ -33,6 +33,13 @@ impl Command for AllocateMatching {
 
     fn session_id(&self) -> Option<&str> {
         self.idempotency_key.as_deref()
+    }
+
+    fn build(&self) -> Option<&str> {
+        match &self.placement.selectors.first()?.scope {
+            Scope::Named(name) => Some(name),
+            scope => scope.pool().map(|(build, _)| &**build),
+        }
     }
 
     fn run(mut self, tx: &mut Transaction) -> Self::Reply {

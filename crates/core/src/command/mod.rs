@@ -18,13 +18,14 @@ mod tokens;
 pub use self::adoption::{Adopt, TakeIn};
 pub use self::authority::{Authorized, admit};
 pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts, RetainManaged};
-pub use self::fleets::{Apply, ApplyFiles, DeleteFleet, DrainServer};
+pub use self::fleets::{Apply, ApplyFiles, Check, DeleteFleet, DrainServer, check_apply};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::hosts::Cordon;
 pub use self::leases::{Join, NoteReach, Renew, Resign};
 pub use self::matching::AllocateMatching;
 pub use self::nodes::{DeleteNode, StartNode, StartRefusal};
-pub use self::preview::{Preview, preview};
+pub use self::preview::Preview;
+pub(crate) use self::preview::preview;
 pub use self::registry::{Deregister, Flush, Register, take_heartbeat};
 pub use self::reports::Report;
 pub use self::sessions::{Accepted, Allocate, Deallocate};
@@ -42,6 +43,11 @@ pub trait Command {
         None
     }
 
+    /// What it asks for, if its cost depends on that. Commands of one type and build share their time.
+    fn build(&self) -> Option<&str> {
+        None
+    }
+
     /// Whether it must take effect before anything that has fallen due is acted on.
     fn precedes_deadlines(&self) -> bool {
         false
@@ -55,6 +61,20 @@ pub trait Command {
     fn run(self, tx: &mut Transaction) -> Self::Reply;
 }
 
+/// The reply of a command that may have more to do than fits in one batch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Completion {
+    Done,
+    /// It must be given again.
+    Partial,
+}
+
+impl Completion {
+    fn of(is_done: bool) -> Completion {
+        if is_done { Completion::Done } else { Completion::Partial }
+    }
+}
+
 /// A command whose reply is turned into a view before any other command has run.
 pub struct AndRead<C, F>(pub C, pub F);
 
@@ -63,6 +83,10 @@ impl<C: Command, T, F: FnOnce(&State, C::Reply) -> T> Command for AndRead<C, F> 
 
     fn session_id(&self) -> Option<&str> {
         self.0.session_id()
+    }
+
+    fn build(&self) -> Option<&str> {
+        self.0.build()
     }
 
     fn run(self, tx: &mut Transaction) -> T {

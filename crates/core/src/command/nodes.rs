@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::command::Command;
+use crate::command::{Command, Completion};
 use crate::model::text::quote_some;
 use crate::model::{
     EventKind, Lease, NodeConfig, Reason, ReasonCode, Refusal, Site, SiteConfig, SiteKey, SiteKind,
@@ -10,6 +10,7 @@ use crate::model::{
 use crate::state::{State, Subject, Transaction};
 use crate::steps::fleets::{delete_fleet, forget_what_is_unused};
 use crate::steps::hosts::enrol_host;
+use crate::steps::promises::withdraw_a_lapsed_promise;
 use crate::steps::servers::force_stop;
 use crate::steps::sites::{drop_lease, enrol_site, erase_site, fall_silent, grant_lease};
 
@@ -84,6 +85,7 @@ fn is_alive(state: &State, node: &Site) -> bool {
 }
 
 /// Forgets a node that will not return, and deletes the fleets that name it.
+#[derive(Clone)]
 pub struct DeleteNode {
     pub name: String,
     /// Takes its servers for gone, and so ends their sessions.
@@ -91,15 +93,20 @@ pub struct DeleteNode {
 }
 
 impl Command for DeleteNode {
-    /// The names of those fleets.
-    type Reply = Result<Vec<String>, Refusal>;
+    /// With the names of the fleets that it deleted this time.
+    type Reply = Result<(Completion, Vec<String>), Refusal>;
 
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         let site = check_deletion(tx, &self)?;
         let fleets = Vec::from_iter(tx.fleets.values().filter(|it| it.site == site).cloned());
-        let named = fleets.iter().filter(|it| it.deleted_at.is_none());
-        let names = named.map(|it| it.name().to_owned()).collect();
-        fleets.iter().for_each(|fleet| delete_fleet(tx, fleet, false));
+        let mut names = Vec::new();
+        for fleet in fleets.iter().filter(|it| it.deleted_at.is_none()) {
+            if !tx.budget.allows_step() {
+                return Ok((Completion::Partial, names));
+            }
+            delete_fleet(tx, fleet, false);
+            names.push(fleet.name().to_owned());
+        }
         for server in tx.servers_on(site) {
             force_stop(
                 tx,
@@ -108,6 +115,8 @@ impl Command for DeleteNode {
             );
         }
         for fleet in fleets {
+            // Few are left as a rule, since the node has been silent.
+            while withdraw_a_lapsed_promise(tx, fleet.key) {}
             // One that had been moved here may still have matches where it was.
             match tx.index.fleet(fleet.key).servers.first().map(|it| tx.launched(*it).site) {
                 Some(elsewhere) => tx.edit_fleet(fleet.key, |fleet| fleet.site = elsewhere),
@@ -117,7 +126,7 @@ impl Command for DeleteNode {
         let message = format!("{} was deleted", tx.site(site).title());
         tx.event(Subject::Installation, EventKind::NodeDeleted, message);
         erase_site(tx, site);
-        Ok(names)
+        Ok((Completion::Done, names))
     }
 }
 

@@ -1,16 +1,17 @@
-//! What an apply would do, found by doing it and undoing it.
+//! What an apply would do, found by doing it to a copy of the state.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::command::{Apply, Command, Report};
 use crate::model::{
-    Count, Event, EventKind, FleetKey, Observation, Outcome, Phase, Poll, Refusal, Server, Text,
+    Applied, Count, EventKind, FleetKey, Observation, Outcome, Phase, Poll, Refusal, Server, Text,
 };
 use crate::rollout::surplus;
-use crate::state::Transaction;
+use crate::state::{State, Transaction};
 use crate::steps::plan::settle;
 
 /// Assumes that every launch succeeds, and that no player comes or goes.
@@ -25,19 +26,32 @@ pub struct Preview {
     pub stop: Vec<Text>,
 }
 
-/// Leaves its changes in the transaction, to be undone.
 pub fn preview(tx: &mut Transaction, apply: Apply) -> Result<Vec<Preview>, Refusal> {
-    let existing = apply.fleets.iter().filter_map(|spec| tx.fleet_named(&spec.name));
-    let servers = existing.flat_map(|fleet| &tx.index.fleet(fleet.key).servers);
-    let before: Vec<_> = (servers.map(|key| tx.server(*key)))
-        .filter(|server| tx.launched(server.key).phase < Phase::Stopping)
-        .map(|server| (server.clone(), tx.is_draining(server)))
-        .collect();
-
+    let mut before = BTreeMap::new();
+    for fleet in apply.fleets.iter().filter_map(|spec| tx.fleet_named(&spec.name)) {
+        let servers = tx
+            .index
+            .fleet(fleet.key)
+            .servers
+            .iter()
+            .filter(|key| tx.launched(**key).phase < Phase::Stopping);
+        let servers = servers.map(|key| (tx.server(*key).clone(), tx.is_draining(tx.server(*key))));
+        before.insert(fleet.key, Vec::from_iter(servers));
+    }
     let applied = apply.run(tx)?;
     let fleets = applied.iter().map(|it| tx.index.fleet_names[&it.name]).collect();
     run_to_rest(tx, &fleets);
-    Ok(applied.into_iter().map(|it| compare(tx, it.name, it.outcome, &before)).collect())
+    let mut starts = BTreeMap::new();
+    for event in tx.events.iter().filter(|it| it.kind == EventKind::ServerStarted) {
+        *starts.entry(event.fleet.as_deref()).or_default() += 1;
+    }
+    let describe = |Applied { name, outcome }| {
+        let fleet = tx.index.fleet_names[&name];
+        let (drain, stop) = compare(tx, fleet, before.remove(&fleet).unwrap_or_default());
+        let start = starts.get(&Some(&*name)).copied().unwrap_or(0);
+        Preview { name, outcome, start, drain, stop }
+    };
+    Ok(applied.into_iter().map(describe).collect())
 }
 
 fn run_to_rest(tx: &mut Transaction, fleets: &BTreeSet<FleetKey>) {
@@ -59,27 +73,20 @@ fn run_to_rest(tx: &mut Transaction, fleets: &BTreeSet<FleetKey>) {
     }
 }
 
+/// Which servers have begun to drain, and which are stopped. Each comes with whether it was draining.
 fn compare(
-    state: &Transaction,
-    name: String,
-    outcome: Outcome,
-    before: &[(std::sync::Arc<Server>, bool)],
-) -> Preview {
-    let fleet = state.index.fleet_names[&name];
+    state: &State,
+    fleet: FleetKey,
+    before: Vec<(Arc<Server>, bool)>,
+) -> (Vec<Text>, Vec<Text>) {
     let surplus: BTreeSet<_> = surplus(state, fleet).collect();
     let (mut drain, mut stop) = (Vec::new(), Vec::new());
-    let own =
-        before.iter().filter(|(server, _)| server.launched().is_some_and(|it| it.fleet == fleet));
-    for (server, was_draining) in own {
+    for (server, was_draining) in before {
         match state.find_server(server.key).filter(|_| !surplus.contains(&server.key)) {
             None => stop.push(server.id.clone()),
             Some(now) if state.is_draining(now) && !was_draining => drain.push(now.id.clone()),
             Some(_) => {}
         }
     }
-    let started = |event: &&Event| {
-        event.kind == EventKind::ServerStarted && event.fleet.as_ref() == Some(&name)
-    };
-    let start = state.events.iter().filter(started).count();
-    Preview { name, outcome, start, drain, stop }
+    (drain, stop)
 }

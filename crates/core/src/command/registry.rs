@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use crate::model::text::{check_id, check_labels, is_wildcard, parse_host};
 
-use crate::command::{Command, admit};
+use crate::command::{Command, Completion, admit};
 use crate::model::{
     Authority, EventKind, Invalid, Labels, Moment, Origin, Reason, ReasonCode, Refusal,
     Registration, RegistrationDetails, Role, Scheme, Seconds, Server, ServerKey, Text, Timestamp,
@@ -69,7 +69,7 @@ impl Command for Register {
             let is_urgent = tx.on_wall_clock(lapses_at) < now.at + WRITTEN_AT_ONCE_WITHIN;
             tx.hear(key, now);
             if is_urgent && tx.settings.lease.is_some() {
-                tx.write_heartbeats();
+                tx.write_heartbeat(key);
             }
             return Ok(());
         }
@@ -125,25 +125,22 @@ impl Register {
 }
 
 /// Removes every land type of a server, and ends their sessions. An unknown id is no error.
+#[derive(Clone)]
 pub struct Deregister {
     pub server_id: Text,
 }
 
 impl Command for Deregister {
-    type Reply = Result<(), Refusal>;
+    type Reply = Result<Completion, Refusal>;
 
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         check_id(&self.server_id).map_err(Invalid::at("serverId"))?;
         let namesakes = registrations_named(tx, &self.server_id)?;
         owner_of(tx, &namesakes)?;
-        for key in namesakes {
-            remove_registration(
-                tx,
-                key,
-                Reason::new(ReasonCode::Deregistered, "the server deregistered"),
-            );
-        }
-        Ok(())
+        let reason = Reason::new(ReasonCode::Deregistered, "the server deregistered");
+        let left =
+            namesakes.into_iter().filter(|key| !remove_registration(tx, *key, reason.clone()));
+        Ok(Completion::of(left.count() == 0))
     }
 }
 
@@ -154,7 +151,9 @@ impl Command for Flush {
     type Reply = ();
 
     fn run(self, tx: &mut Transaction) {
-        tx.write_heartbeats();
+        Vec::from_iter(tx.heard.keys().copied())
+            .into_iter()
+            .for_each(|key| tx.write_heartbeat(key));
         // A commit marks the time up to which the node was running.
         tx.next_key();
     }

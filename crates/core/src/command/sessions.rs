@@ -34,6 +34,10 @@ impl Command for Allocate {
         Some(&self.session_id)
     }
 
+    fn build(&self) -> Option<&str> {
+        Some(&self.build)
+    }
+
     fn run(self, tx: &mut Transaction) -> Self::Reply {
         check_id(&self.session_id).map_err(Invalid::at("sessionId"))?;
         check_id(&self.build).map_err(Invalid::at("buildId"))?;

@@ -21,7 +21,7 @@ pub use self::backend::{BackendKind, Capabilities};
 pub use self::batch::Batch;
 pub use self::launch::{Claim, Draining, Launch, ServerSessions};
 pub use self::observation::{Count, Observation, Poll};
-pub use self::page::{Page, Paging};
+pub use self::page::{PAGE_BYTES, Page, Paging};
 pub use self::record::{
     Address, Applied, Backoff, Change, Condition, ConditionKind, Drain, DrainCause, EarlyExits,
     Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, FalseStarts, Fleet,

@@ -3,6 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// A page ends with the item that reaches this, since allocations wait while it is made.
+pub const PAGE_BYTES: usize = 512 * 1024;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Paging {
     /// The `next` of the page before.
@@ -30,8 +33,24 @@ pub struct Page<T> {
 impl<T> Page<T> {
     /// Takes up to `limit` items, each with its key.
     pub fn of(items: impl Iterator<Item = (u64, T)>, limit: usize) -> Page<T> {
-        let (keys, items): (Vec<_>, Vec<_>) = items.take(limit).unzip();
-        Page { next: keys.last().copied().filter(|_| items.len() == limit), items }
+        Page::within(items, limit, |_| 0)
+    }
+
+    /// The same, but it also ends once the items have [`PAGE_BYTES`].
+    pub fn within(
+        items: impl Iterator<Item = (u64, T)>,
+        limit: usize,
+        bytes_of: fn(&T) -> usize,
+    ) -> Page<T> {
+        let (mut page, mut bytes) = (Page::whole(Vec::new()), 0);
+        for (key, item) in items.take(limit) {
+            bytes += bytes_of(page.items.push_mut(item));
+            if page.items.len() == limit || bytes >= PAGE_BYTES {
+                page.next = Some(key);
+                break;
+            }
+        }
+        page
     }
 
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {

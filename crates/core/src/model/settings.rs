@@ -10,6 +10,8 @@ pub struct Settings {
     pub registration_ttl: Seconds,
     pub max_waiting_sessions: usize,
     pub max_registrations: usize,
+    /// How many sessions, servers or fleets one command may set moving in its own batch.
+    pub steps_at_once: usize,
     /// How long a lease lasts unrenewed. `None` where the store has one node, which needs no renewing.
     pub lease: Option<Seconds>,
     /// One for each block that a fleet may have.
@@ -24,6 +26,7 @@ impl Default for Settings {
             registration_ttl: Seconds::whole(90),
             max_waiting_sessions: 100_000,
             max_registrations: 2_000_000,
+            steps_at_once: 256,
             lease: None,
             backends: const { &[BackendKind::plain("process")] },
         }

@@ -1,7 +1,7 @@
 //! The one allocator.
 
 use super::servers::{by_host, fullest, registered};
-use crate::capacity::{coming_slots, is_due_a_trial};
+use crate::capacity::{coming_slots, is_due_a_trial, why_promises_lapse};
 use crate::model::sdk::SdkMetadata;
 use crate::model::{Fleet, FleetKey, ServerKey};
 use crate::placement::{PlacementRequest, Scope, Selector, Strategy};
@@ -190,7 +190,9 @@ impl<'a> Search<'a> {
             fleet.expected_groups.len() - usize::from(fleet.expected_groups.contains_key(caller))
         });
         let sessions = self.state.index.fleet(fleet.key).queue.len() + callers_ahead + 1;
-        self.needs_a_new_server(fleet) && coming_slots(self.state, fleet.key, sessions) == sessions
+        self.needs_a_new_server(fleet)
+            && why_promises_lapse(self.state, fleet.key).is_none()
+            && coming_slots(self.state, fleet.key, sessions) == sessions
     }
 
     fn passed_over(self, destination: Destination) -> Vec<FleetKey> {

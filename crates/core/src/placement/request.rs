@@ -109,7 +109,7 @@ impl Filter {
 }
 
 impl Scope {
-    pub(super) fn pool(&self) -> Option<&PoolName> {
+    pub(crate) fn pool(&self) -> Option<&PoolName> {
         match self {
             Scope::Pool(pool) | Scope::Promise(pool, _) => Some(pool),
             Scope::Anywhere | Scope::Named(_) => None,

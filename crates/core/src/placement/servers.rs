@@ -18,15 +18,9 @@ pub(super) fn registered(Search { state, request, selector }: Search<'_>) -> Opt
         return None;
     }
     let from = if selector.allocated == Some(true) { FIRST_RANK_IN_USE } else { FIRST_RANK };
-    let has_labels = |key: &ServerKey| {
-        selector.labels.len() <= 1
-            || selector.admits(state.labels(state.server(*key)), &NO_METADATA)
-    };
     let search = |pool: &Pool| {
-        let offers = pool.registered.with_labels(&selector.labels)?.fitting(request.seats, from);
-        let offers =
-            offers.take_while(|it| selector.allocated != Some(false) || it.rank == FIRST_RANK);
-        offers.map(|it| it.server).find(has_labels)
+        let best = pool.registered.best(&selector.labels, request.seats, from)?;
+        (selector.allocated != Some(false) || best.rank == FIRST_RANK).then_some(best.server)
     };
     match &selector.scope {
         Scope::Pool((build, region)) | Scope::Promise((build, region), _) => {

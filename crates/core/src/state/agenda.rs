@@ -1,18 +1,35 @@
 //! What the planner has to look at. Nothing here is stored: restoring a record puts it back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::model::{FleetKey, PoolName, RecordKey, SiteKey};
+use crate::model::{FleetKey, PoolName, RecordKey, SessionKey, SiteKey};
 use crate::state::{Due, Timers};
+
+/// Earlier kinds go first, so that nothing is launched or stopped for a session that a running
+/// server could have taken.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    /// The rest of the sessions, up to this one, that a failing fleet cannot serve.
+    Evict(FleetKey, SessionKey),
+    /// The rest of the sessions that waited for the fleet of this name. If the node dies first,
+    /// they time out.
+    FailUnserved(PoolName, String),
+    /// A server, a port or a launch slot came or went.
+    NoteCapacity(SiteKey),
+    /// Each fleet that wants more of this site needs a look.
+    Sweep(SiteKey),
+    Serve(FleetKey),
+    Route(PoolName),
+    Launch(SiteKey),
+    Review(FleetKey),
+}
 
 #[derive(Default)]
 pub struct Agenda {
-    pub to_serve: BTreeSet<FleetKey>,
-    pub to_route: BTreeSet<PoolName>,
-    pub to_launch_on: BTreeSet<SiteKey>,
-    pub to_review: BTreeSet<FleetKey>,
-    /// Sites where a server, a port or a launch slot came or went.
-    pub changed_sites: BTreeSet<SiteKey>,
+    tasks: BTreeSet<Task>,
+    /// What there was no time for, the oldest first.
+    backlog: VecDeque<Task>,
+    in_backlog: BTreeSet<Task>,
     /// Fleets that want more servers than they have, and so care about their site's capacity.
     pub wanting: BTreeMap<FleetKey, SiteKey>,
     /// When each fleet next needs a look although nothing changed.
@@ -21,29 +38,46 @@ pub struct Agenda {
 }
 
 impl Agenda {
+    pub fn add(&mut self, task: Task) {
+        self.tasks.insert(task);
+    }
+
     pub fn look_at(&mut self, fleet: FleetKey) {
-        self.to_serve.insert(fleet);
-        self.to_review.insert(fleet);
+        self.add(Task::Serve(fleet));
+        self.add(Task::Review(fleet));
     }
 
-    pub fn route(&mut self, pool: PoolName) {
-        self.to_route.insert(pool);
+    pub fn next(&self) -> Option<&Task> {
+        self.tasks.first()
     }
 
-    pub fn capacity_changed(&mut self, site: SiteKey) {
-        self.changed_sites.insert(site);
+    pub fn take(&mut self) -> Option<Task> {
+        self.tasks.pop_first()
+    }
+
+    pub fn postpone(&mut self, task: Task) {
+        if !self.in_backlog.contains(&task) {
+            self.in_backlog.insert(task.clone());
+            self.backlog.push_back(task);
+        }
+    }
+
+    /// Takes up to `most` tasks out of the backlog.
+    pub fn resume(&mut self, most: usize) {
+        for task in self.backlog.drain(..most.min(self.backlog.len())) {
+            self.in_backlog.remove(&task);
+            self.tasks.insert(task);
+        }
     }
 
     pub fn forget(&mut self, fleet: FleetKey) {
-        self.to_serve.remove(&fleet);
-        self.to_review.remove(&fleet);
         self.wanting.remove(&fleet);
         self.review_at(fleet, Due::default());
         self.review_due.remove(&fleet);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.to_review.is_empty() && self.to_route.is_empty() && self.changed_sites.is_empty()
+        self.tasks.is_empty() && self.backlog.is_empty()
     }
 
     pub fn review_at(&mut self, fleet: FleetKey, due: Due) {

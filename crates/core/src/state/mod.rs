@@ -3,6 +3,7 @@
 //! Only a [`Transaction`] changes them. Everyone else is given `&State`, and so can only read.
 
 mod agenda;
+mod budget;
 mod deadlines;
 mod fleets;
 mod index;
@@ -12,7 +13,8 @@ mod sessions;
 mod sites;
 mod transaction;
 
-pub use self::agenda::Agenda;
+pub use self::agenda::{Agenda, Task};
+pub use self::budget::Budget;
 pub use self::deadlines::{Alarm, SILENCE_UNTIL_STOPPED};
 pub use self::index::{
     Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, HostUsage, IndexEntry,
@@ -57,7 +59,7 @@ pub struct State {
 }
 
 impl State {
-    /// Every live record, in no particular order.
+    /// Every live record. Servers and sessions come last.
     pub fn records(&self) -> impl Iterator<Item = Record> {
         std::iter::once(Record::Ledger(self.ledger))
             .chain(self.tokens.values().cloned().map(Record::Token))
@@ -68,6 +70,22 @@ impl State {
             .chain(self.fleets.values().cloned().map(Record::Fleet))
             .chain(self.servers.values().cloned().map(Record::Server))
             .chain(self.sessions.values().cloned().map(Record::Session))
+    }
+
+    /// All but registered servers and their sessions, which may be millions and bear on no fleet.
+    pub fn records_of_fleets(&self) -> Vec<Record> {
+        let index = &self.index;
+        let servers = index.sites.values().flat_map(|site| &site.servers);
+        let queued =
+            index.pools.values().flat_map(BTreeMap::values).flat_map(|it| it.queues.values());
+        let waiting = queued.chain(index.fleets.values().map(|it| &it.queue)).flatten();
+        let seated = servers.clone().flat_map(|key| self.sessions_on(*key));
+        let sessions = waiting.map(|key| self.session(*key)).chain(seated);
+        self.records()
+            .take_while(|it| !matches!(it, Record::Server(_) | Record::Session(_)))
+            .chain(servers.map(|key| Record::Server(self.server(*key).clone())))
+            .chain(sessions.cloned().map(Record::Session))
+            .collect()
     }
 
     pub fn token(&self, hash: &str) -> Option<&Arc<Token>> {

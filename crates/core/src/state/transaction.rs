@@ -10,7 +10,7 @@ use crate::model::{
     Moment, Origin, Record, RecordKey, Registration, Role, Seconds, Server, ServerKey, Session,
     SessionKey, SessionPlace, Settings, Site, SiteKey, Text, Timestamp, Token,
 };
-use crate::state::{Agenda, State};
+use crate::state::{Agenda, Budget, State, Task};
 
 /// What an event is about.
 #[derive(Clone, Copy)]
@@ -38,6 +38,9 @@ pub struct Transaction {
     pub(crate) events: Vec<Event>,
     /// The heartbeats that this batch writes. They were acknowledged, so an undo must not lose them.
     heard_in_batch: Vec<(ServerKey, Moment)>,
+    pub(crate) budget: Budget,
+    /// The tasks that this batch has carried out. Their causes may be older, and outlive an undo.
+    pub(crate) done: BTreeSet<Task>,
 }
 
 impl Deref for Transaction {
@@ -133,6 +136,15 @@ impl Transaction {
         &mut self.state.agenda
     }
 
+    /// Spends a step. If none is left, `rest` is postponed.
+    pub(crate) fn step_or_postpone(&mut self, rest: impl FnOnce() -> Task) -> bool {
+        let is_allowed = self.budget.allows_step();
+        if !is_allowed {
+            self.state.agenda.postpone(rest());
+        }
+        is_allowed
+    }
+
     pub(crate) fn hear(&mut self, key: ServerKey, seen: Moment) {
         let latest = self.state.heard.entry(key).or_insert(seen);
         *latest = latest.or_later(seen);
@@ -143,15 +155,26 @@ impl Transaction {
         self.state.heard.remove(&key);
     }
 
-    pub(crate) fn write_heartbeats(&mut self) {
-        self.state.write_heard_at = None;
-        for (key, seen) in std::mem::take(&mut self.state.heard) {
-            // Its registration may have been undone since.
-            if self.find_server(key).is_some() {
-                self.edit_registration(key, |it| it.last_seen = it.last_seen.or_later(seen));
-                self.heard_in_batch.push((key, seen));
-            }
+    pub(crate) fn write_heartbeat(&mut self, key: ServerKey) {
+        // Its registration may have been undone since.
+        if let Some(seen) = self.state.heard.remove(&key)
+            && self.find_server(key).is_some()
+        {
+            self.edit_registration(key, |it| it.last_seen = it.last_seen.or_later(seen));
+            self.heard_in_batch.push((key, seen));
         }
+    }
+
+    /// As many as the budget allows. The rest stay due.
+    pub(crate) fn write_heartbeats(&mut self) {
+        while let Some(&key) = self.heard.keys().next() {
+            if self.budget.is_spent() {
+                return;
+            }
+            self.budget.spend_glances(2);
+            self.write_heartbeat(key);
+        }
+        self.state.write_heard_at = None;
     }
 
     pub(crate) fn next_key(&mut self) -> u64 {
@@ -242,6 +265,10 @@ impl Transaction {
         (self.state.now, self.entropy) = (self.now.max(now), entropy);
     }
 
+    pub(crate) fn refill_budget(&mut self) {
+        self.budget.refill(self.state.settings.steps_at_once);
+    }
+
     pub(crate) fn recall(&mut self, session: Session) {
         self.state.finished.entry(session.id.clone()).or_insert_with(|| Arc::new(session));
     }
@@ -263,6 +290,8 @@ impl Transaction {
         self.events.clear();
         self.state.finished.clear();
         self.heard_in_batch.clear();
+        self.done.clear();
+        self.budget.is_behind = false;
     }
 
     pub(crate) fn undo(&mut self) {
@@ -271,6 +300,7 @@ impl Transaction {
         for (key, seen) in std::mem::take(&mut self.heard_in_batch) {
             self.hear(key, seen);
         }
+        std::mem::take(&mut self.done).into_iter().for_each(|task| self.state.agenda.add(task));
         self.commit();
     }
 

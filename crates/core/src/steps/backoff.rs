@@ -6,10 +6,11 @@ use crate::capacity::{
     backoff_after_early_exit, backoff_after_failure, servers_for_waiting, unclaimed_launches,
 };
 use crate::model::{
-    EventKind, Fleet, FleetKey, Reason, ReasonCode, Revision, ServerKey, Session, SessionKey, Text,
+    Backoff, EventKind, Fleet, FleetKey, Reason, ReasonCode, Revision, ServerKey, Session,
+    SessionKey,
 };
 use crate::placement::{Destination, PlacementRequest, place};
-use crate::state::{State, Subject, Transaction};
+use crate::state::{State, Subject, Task, Transaction};
 use crate::steps::queues::send;
 use crate::steps::servers::stop_server;
 use crate::steps::sessions::fail_session;
@@ -46,11 +47,9 @@ pub fn note_readiness(tx: &mut Transaction, key: ServerKey) {
 
 fn back_off(tx: &mut Transaction, key: ServerKey, reason: Reason, permanent: bool) {
     let Some(backoff) = backoff_after_failure(tx, key, &reason, permanent) else { return };
-    let (fleet, server_id) = (tx.launched(key).fleet, backoff.server_id.clone());
+    let fleet = tx.launched(key).fleet;
     tx.edit_fleet(fleet, |fleet| fleet.backoff = Some(backoff));
-    if tx.fleet(fleet).is_failing() {
-        evict_promised(tx, fleet, &reason, &server_id);
-    }
+    evict(tx, fleet, SessionKey(tx.ledger.last_key));
 }
 
 pub fn pause_after_early_exit(tx: &mut Transaction, key: ServerKey, reason: &Reason) {
@@ -61,13 +60,24 @@ pub fn pause_after_early_exit(tx: &mut Transaction, key: ServerKey, reason: &Rea
     }
 }
 
-/// Sessions that no launch in flight could serve overflow, or fail.
-fn evict_promised(tx: &mut Transaction, key: FleetKey, reason: &Reason, failed_server: &Text) {
+/// Sessions up to `through` that no launch in flight could serve overflow, or fail.
+pub fn evict(tx: &mut Transaction, key: FleetKey, through: SessionKey) {
     let (fleet, index) = (tx.fleet(key).clone(), tx.index.fleet(key));
+    let Some(Backoff { reason, server_id: failed_server, .. }) =
+        fleet.backoff.as_ref().filter(|_| fleet.is_failing())
+    else {
+        return;
+    };
     let hopeful = unclaimed_launches(tx, key) * fleet.policy.sessions_per_server as usize;
-    let queued = hopeless_queues(tx, &fleet.current).flatten();
-    let evicted: Vec<_> = index.queue.iter().skip(hopeful).chain(queued).copied().collect();
-    for session in evicted {
+    let queued = hopeless_queues(tx, &fleet.current).flat_map(|it| it.range(..=through));
+    let hopeless = index.queue.range(..=through).skip(hopeful).chain(queued);
+    // One more than can be done, so that the rest is postponed.
+    for session in
+        Vec::from_iter(hopeless.take(tx.settings.steps_at_once.saturating_add(1)).copied())
+    {
+        if !tx.step_or_postpone(|| Task::Evict(key, through)) {
+            return;
+        }
         let Session { build, region, namespace, .. } = Session::clone(tx.session(session));
         let destination =
             place(tx, &PlacementRequest::in_pool((build, region), namespace)).destination;

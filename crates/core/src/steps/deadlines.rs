@@ -29,6 +29,7 @@ pub fn act_on_deadlines(tx: &mut Transaction) {
         .map(|(deadline, owner)| (tx.on_wall_clock(deadline), owner))
         .min()
         .filter(|(at, _)| *at <= tx.now)
+        && !tx.budget.is_spent()
     {
         let now = tx.now;
         match owner {
@@ -49,6 +50,7 @@ pub fn act_on_deadlines(tx: &mut Transaction) {
                 unreachable!("these have no deadline")
             }
         }
+        tx.budget.spend_step();
     }
 }
 
@@ -98,7 +100,7 @@ fn ring_server(tx: &mut Transaction, key: ServerKey) {
         Alarm::SessionEmpty => begin_check(tx, key),
         Alarm::ReservationEnd => set_reservation(tx, key, None),
         Alarm::WalkInsLapse => tx.edit_server(key, |server| server.walk_ins = None),
-        Alarm::RegistrationExpiry if tx.heard.contains_key(&key) => tx.write_heartbeats(),
+        Alarm::RegistrationExpiry if tx.heard.contains_key(&key) => tx.write_heartbeat(key),
         Alarm::RegistrationExpiry => {
             tx.edit_registration(key, |registration| registration.expired = true);
             let message = format!("expired: no heartbeat for {}", tx.settings.registration_ttl);
@@ -106,7 +108,8 @@ fn ring_server(tx: &mut Transaction, key: ServerKey) {
         }
         Alarm::RegistrationPurge => {
             let text = "the server's registration expired, and was not renewed";
-            remove_registration(tx, key, Reason::new(ReasonCode::RegistrationExpired, text));
+            // Until it is removed, it stays due.
+            _ = remove_registration(tx, key, Reason::new(ReasonCode::RegistrationExpired, text));
         }
     }
 }

@@ -9,7 +9,8 @@ use crate::model::{
 };
 use crate::rollout::{known_revision, revisions_to_forget};
 use crate::state::{Subject, Transaction};
-use crate::steps::queues::{fail_unserved, withdraw_promises};
+use crate::steps::promises::withdraw_lapsed_promises;
+use crate::steps::queues::fail_unserved;
 use crate::steps::servers::force_stop;
 
 /// Creates or updates each fleet, on its site.
@@ -76,9 +77,6 @@ fn add_fleet(
 }
 
 fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, new: Definition) {
-    if old.current.pool() != new.revision.pool() {
-        withdraw_promises(tx, old.key, "its fleet now runs another build or region");
-    }
     let generation = old.generation + 1;
     let number = known_revision(tx, old, &new.revision).unwrap_or(generation);
     let message = match tx.index.fleet(old.key).servers_by_revision.get(&number) {
@@ -105,6 +103,7 @@ fn update_fleet(tx: &mut Transaction, old: &Fleet, site: SiteKey, new: Definitio
         fleet.false_starts = None;
         fleet.expected_groups.clear();
     });
+    withdraw_lapsed_promises(tx, old.key);
 }
 
 /// These leave servers up to date, yet may be why their launches failed.
@@ -123,12 +122,13 @@ pub fn add_past_revision(
     tx.write(Record::Revision(PastRevision { key, fleet, number, replaced_at, revision }.into()));
 }
 
-/// Erases old revisions, and a deleted fleet once its servers have gone.
+/// Erases old revisions, and a deleted fleet once its servers and promises have gone.
 pub fn forget_what_is_unused(tx: &mut Transaction, key: FleetKey) {
     for revision in revisions_to_forget(tx, tx.fleet(key)) {
         tx.erase(RecordKey::Revision(revision));
     }
-    if tx.fleet(key).deleted_at.is_some() && tx.index.fleet(key).servers.is_empty() {
+    let index = tx.index.fleet(key);
+    if tx.fleet(key).deleted_at.is_some() && index.servers.is_empty() && index.queue.is_empty() {
         tx.erase(RecordKey::Fleet(key));
     }
 }
@@ -137,13 +137,14 @@ pub fn delete_fleet(tx: &mut Transaction, fleet: &Fleet, force: bool) {
     let offered = Vec::from_iter(tx.revisions_in_use(fleet).map(|(_, it)| it.clone()));
     if fleet.deleted_at.is_none() {
         tx.event(Subject::Fleet(fleet.key), EventKind::FleetDeleted, "deleted: its servers drain");
-        withdraw_promises(tx, fleet.key, "its fleet was deleted");
+
         let now = tx.now;
         tx.edit_fleet(fleet.key, |fleet| {
             fleet.deleted_at = Some(now);
             (fleet.backoff, fleet.false_starts) = (None, None);
             fleet.expected_groups.clear();
         });
+        withdraw_lapsed_promises(tx, fleet.key);
     }
     if force {
         for server in tx.index.fleet(fleet.key).servers.clone() {

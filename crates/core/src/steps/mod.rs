@@ -9,6 +9,7 @@ pub mod hosts;
 pub mod launches;
 pub mod plan;
 pub mod polls;
+pub mod promises;
 pub mod queues;
 pub mod registrations;
 pub mod retirement;

@@ -7,65 +7,103 @@ use crate::capacity::{
 };
 use crate::model::{Condition, Deadline, EventKind, FleetKey};
 use crate::rollout::next_scale_down;
-use crate::state::{Subject, Transaction};
+use crate::state::{Subject, Task, Transaction};
+use crate::steps::backoff::evict;
 use crate::steps::deadlines::act_on_deadlines;
 use crate::steps::fleets::forget_what_is_unused;
 use crate::steps::launches::launch_one;
-use crate::steps::queues::{route, serve_promises};
+use crate::steps::promises::serve_promises;
+use crate::steps::queues::{fail_unserved_in, route};
 use crate::steps::retirement::retire;
 
-/// A change can bring a deadline that has already passed, so this goes on until none has.
+/// A change can bring a deadline that has already passed, so this goes on until none has, or until
+/// the budget is spent.
 pub fn settle(tx: &mut Transaction) {
     loop {
-        act_on_deadlines(tx);
+        if !tx.budget.is_behind() {
+            act_on_deadlines(tx);
+        }
         plan(tx);
-        if tx.next_deadline().is_none_or(|at| at > tx.now) {
+        if tx.budget.is_behind() || tx.next_deadline().is_none_or(|at| at > tx.now) {
             return;
         }
+        // Many at once, since they often lead to the same pool and the same site.
+        let most = tx.settings.steps_at_once.div_ceil(2);
+        tx.agenda().resume(most);
     }
 }
 
-/// Earlier stages go first, so that nothing is launched or stopped for a session that a
-/// running server could have taken.
 pub fn plan(tx: &mut Transaction) {
-    loop {
-        place_waiting(tx);
-        if let Some(site) = tx.agenda().to_launch_on.pop_first() {
-            launch_one(tx, site);
-        } else if let Some(fleet) = tx.agenda().to_review.pop_first() {
-            review(tx, fleet);
-        } else {
-            return;
-        }
-    }
+    work_while(tx, |_| true);
 }
 
 pub fn place_waiting(tx: &mut Transaction) {
-    loop {
-        if let Some(site) = tx.agenda().changed_sites.pop_first() {
+    work_while(tx, |task| !matches!(task, Task::Launch(_) | Task::Review(_)));
+}
+
+fn work_while(tx: &mut Transaction, is_wanted: fn(&Task) -> bool) {
+    while tx.agenda.next().is_some_and(is_wanted)
+        && let Some(task) = tx.agenda().take()
+    {
+        if tx.budget.is_spent() {
+            // A pause that has just held the fleet back may be over by the time of its review.
+            if let Task::Review(fleet) = task
+                && tx.fleets.contains_key(&fleet)
+            {
+                schedule_review(tx, fleet);
+            }
+            tx.agenda().postpone(task);
+        } else {
+            carry_out(tx, &task);
+            // Afterwards, so that a task which is begun gets at least one step further.
+            tx.budget.spend_step();
+            tx.done.insert(task);
+        }
+    }
+}
+
+fn carry_out(tx: &mut Transaction, task: &Task) {
+    match *task {
+        Task::Evict(fleet, _) | Task::Serve(fleet) | Task::Review(fleet)
+            if !tx.fleets.contains_key(&fleet) => {}
+        Task::Evict(fleet, through) => evict(tx, fleet, through),
+        Task::FailUnserved(ref pool, ref fleet) => fail_unserved_in(tx, pool, fleet),
+        // With many, the sessions and launches of the command in hand go first.
+        Task::NoteCapacity(site)
+            if tx.agenda.wanting_on(site).nth(tx.settings.steps_at_once / 8).is_some() =>
+        {
+            tx.agenda().postpone(Task::Sweep(site));
+        }
+        Task::NoteCapacity(site) | Task::Sweep(site) => {
             let wanting: Vec<_> = tx.agenda.wanting_on(site).collect();
             wanting.into_iter().for_each(|fleet| tx.agenda().look_at(fleet));
-        } else if let Some(fleet) = tx.agenda().to_serve.pop_first() {
-            serve(tx, fleet);
-        } else if let Some(pool) = tx.agenda().to_route.pop_first() {
-            route(tx, &pool);
-        } else {
-            return;
         }
+        Task::Serve(fleet) => serve(tx, fleet),
+        Task::Route(ref pool) => route(tx, pool),
+        Task::Launch(site) => {
+            tx.budget.spend_glances(tx.agenda.wanting.len());
+            launch_one(tx, site);
+        }
+        Task::Review(fleet) => review(tx, fleet),
     }
 }
 
 fn serve(tx: &mut Transaction, key: FleetKey) {
     serve_promises(tx, key);
     let site = tx.fleet(key).site;
-    if wants_more(tx, key) {
+    let is_wanting = wants_more(tx, key);
+    // Its conditions depend on this, and its review may have come first.
+    if is_wanting != tx.agenda.wanting.contains_key(&key) {
+        tx.agenda().add(Task::Review(key));
+    }
+    if is_wanting {
         tx.agenda().wanting.insert(key, site);
-        tx.agenda().to_launch_on.insert(site);
+        tx.agenda().add(Task::Launch(site));
     } else {
         tx.agenda().wanting.remove(&key);
         // A launch of its own may have become a spare one, whose turn another fleet needs.
         if !tx.index.fleet(key).current.starting.is_empty() {
-            tx.agenda().to_launch_on.insert(site);
+            tx.agenda().add(Task::Launch(site));
         }
     }
 }
@@ -75,19 +113,21 @@ fn review(tx: &mut Transaction, key: FleetKey) {
         forget_false_starts_if_due(tx, key);
         retire(tx, key);
         update_conditions(tx, key);
-        let starved = starved_from(tx, key).filter(|at| *at > tx.now).map(Deadline::Wall);
-        let due = [
-            next_scale_down(tx, key),
-            next_retry(tx, key),
-            next_look_at_false_starts(tx, key),
-            starved,
-        ]
-        .into_iter()
-        .flatten()
-        .collect();
-        tx.agenda().review_at(key, due);
+        schedule_review(tx, key);
     }
     forget_what_is_unused(tx, key);
+}
+
+fn schedule_review(tx: &mut Transaction, key: FleetKey) {
+    let starved = starved_from(tx, key).map(Deadline::Wall);
+    let times = [
+        next_scale_down(tx, key),
+        next_retry(tx, key),
+        next_look_at_false_starts(tx, key),
+        starved,
+    ];
+    let due = times.into_iter().flatten().filter(|it| !tx.is_due(*it)).collect();
+    tx.agenda().review_at(key, due);
 }
 
 fn update_conditions(tx: &mut Transaction, key: FleetKey) {

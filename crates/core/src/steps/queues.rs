@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::capacity::{coming_slots, wants_more};
+use crate::capacity::{wants_more, why_promises_lapse};
 use crate::model::{
-    EventKind, ExpectedGroup, FleetKey, PoolName, Reason, ReasonCode, Revision, Seconds, ServerKey,
-    Session, SessionKey, SessionPlace, SessionStatus,
+    ExpectedGroup, FleetKey, PoolName, Reason, ReasonCode, Revision, Seconds, ServerKey, Session,
+    SessionKey, SessionPlace, SessionStatus,
 };
 use crate::placement::{Destination, PlacementRequest, place};
-use crate::state::{Subject, Transaction};
+use crate::state::{Task, Transaction};
 use crate::steps::backoff::set_passed_over;
-use crate::steps::sessions::{fail_session, requeue, seat};
+use crate::steps::promises::promise_to_keep;
+use crate::steps::sessions::{fail_session, seat};
 
 /// A refused group is expected back for between this long and twice as long.
 const GROUP_EXPECTED_FOR: Seconds = Seconds::whole(5);
@@ -34,27 +35,30 @@ pub fn note_overflow(tx: &mut Transaction, passed_over: Vec<FleetKey>) {
     passed_over.into_iter().for_each(|fleet| set_passed_over(tx, fleet, true));
 }
 
-/// Gives the fleet's oldest promised session a server, if there is one for it.
-fn keep_a_promise(tx: &mut Transaction, fleet: FleetKey) -> bool {
-    let Some(&session) = tx.index.fleet(fleet).queue.first() else { return false };
-    let destination = place(tx, &PlacementRequest::promised_by(tx.fleet(fleet))).destination;
-    let has_server = matches!(destination, Destination::Server(_));
-    if has_server {
-        send(tx, session, destination);
-    }
-    has_server
-}
-
 /// Sends a pool's queued sessions on, first come first served.
 pub fn route(tx: &mut Transaction, name @ (build, region): &PoolName) {
+    let fleets = tx.index.pool(build, region).map_or(0, |pool| pool.fleets.len());
+    let may_go_on = |tx: &mut Transaction| {
+        let is_allowed = tx.step_or_postpone(|| Task::Route(name.clone()));
+        tx.budget.spend_glances(fleets);
+        is_allowed
+    };
     // A promise is no reason to wait beside a registered server that has room.
     while let Some(pool) = tx.index.pool(build, region).filter(|pool| pool.registrations > 0)
         && let Some((_, fleet)) = (pool.fleet_keys())
-            .filter(|key| tx.fleet(*key).current.serves(build, region))
+            .filter(|key| {
+                tx.fleet(*key).current.serves(build, region)
+                    && why_promises_lapse(tx, *key).is_none()
+            })
             .filter_map(|key| Some((*tx.index.fleet(key).queue.first()?, key)))
             .min()
-        && keep_a_promise(tx, fleet)
-    {}
+        && let Some((session, server)) = promise_to_keep(tx, fleet)
+    {
+        if !may_go_on(tx) {
+            return;
+        }
+        send(tx, session, server);
+    }
     loop {
         let queues = tx.index.pool(build, region).into_iter().flat_map(|pool| &pool.queues);
         let movable = queues.filter_map(|(namespace, queue)| {
@@ -62,10 +66,14 @@ pub fn route(tx: &mut Transaction, name @ (build, region): &PoolName) {
             Some((*queue.first()?, placement)).filter(|(_, it)| it.destination.has_room())
         });
         let Some((session, placement)) = movable.min_by_key(|(session, _)| *session) else { break };
+        if !may_go_on(tx) {
+            return;
+        }
         note_overflow(tx, placement.passed_over);
         send(tx, session, placement.destination);
     }
     // Whether sessions are left in the queue decides whether these fleets are held back.
+    tx.budget.spend_glances(fleets);
     let Some(pool) = tx.index.pool(build, region) else { return };
     for key in Vec::from_iter(pool.fleet_keys()) {
         if wants_more(tx, key) != tx.agenda.wanting.contains_key(&key) {
@@ -74,47 +82,20 @@ pub fn route(tx: &mut Transaction, name @ (build, region): &PoolName) {
     }
 }
 
-/// Gives the fleet's ready servers to the sessions that it promised one, and sends back those
-/// that it can no longer promise anything.
-pub fn serve_promises(tx: &mut Transaction, key: FleetKey) {
-    let fleet = tx.fleet(key).clone();
-    while keep_a_promise(tx, key) {}
-    let promised = tx.index.fleet(key).queue.len();
-    for _ in coming_slots(tx, key, promised)..promised {
-        let newest = tx.index.fleet(key).queue.last().copied();
-        newest.into_iter().for_each(|session| requeue(tx, session));
-    }
-    let awaited =
-        tx.revisions_in_use(&fleet).filter(|(_, it)| tx.index.queues_for(it).next().is_some());
-    for pool in Vec::from_iter(awaited.map(|(_, revision)| revision.pool())) {
-        tx.agenda().route(pool);
-    }
-}
-
-pub fn withdraw_promises(tx: &mut Transaction, key: FleetKey, why: &str) {
-    while let Some(&session) = tx.index.fleet(key).queue.first() {
-        tx.event(
-            Subject::Session(session),
-            EventKind::SessionOverflowed,
-            format!("queued again: {why}"),
-        );
-        requeue(tx, session);
-    }
-}
-
 /// Fails the sessions that wait for something that `former` offered and nothing offers now.
 pub fn fail_unserved(tx: &mut Transaction, former: &Revision) {
-    let Revision { name, build_id: build, region, .. } = former;
-    let Some(pool) = tx.index.pool(build, region).filter(|pool| pool.registrations == 0) else {
-        return;
-    };
-    let unserved = pool
-        .queues
-        .iter()
-        .filter(|(namespace, _)| tx.fleets_open_to(pool, namespace.as_deref()).next().is_none());
-    for session in unserved.flat_map(|(_, queue)| queue).copied().collect::<Vec<_>>() {
+    fail_unserved_in(tx, &former.pool(), &former.name);
+}
+
+pub fn fail_unserved_in(tx: &mut Transaction, name @ (build, region): &PoolName, fleet: &str) {
+    while let Some(pool) = tx.index.pool(build, region).filter(|pool| pool.registrations == 0)
+        && let Some(&session) = (pool.queues.iter())
+            .find(|(namespace, _)| tx.fleets_open_to(pool, namespace.as_deref()).next().is_none())
+            .and_then(|(_, queue)| queue.first())
+        && tx.step_or_postpone(|| Task::FailUnserved(name.clone(), fleet.into()))
+    {
         let text = format!(
-            "fleet {name} was deleted or changed, and nothing else offers build {build:?} in region {region:?}"
+            "fleet {fleet} was deleted or changed, and nothing else offers build {build:?} in region {region:?}"
         );
         fail_session(tx, session, Reason::new(ReasonCode::FleetRemoved, text));
     }

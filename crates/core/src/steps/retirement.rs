@@ -3,11 +3,13 @@
 use crate::capacity::spare_launch;
 use crate::model::{FleetKey, Reason, ReasonCode, ServerKey};
 use crate::rollout::{Retirement, next_retirement, retirement_after_check};
-use crate::state::Transaction;
+use crate::state::{Task, Transaction};
 use crate::steps::servers::stop_server;
 
 pub fn retire(tx: &mut Transaction, fleet: FleetKey) {
-    while let Some(step) = next_retirement(tx, fleet) {
+    while let Some(step) = next_retirement(tx, fleet)
+        && tx.step_or_postpone(|| Task::Review(fleet))
+    {
         carry_out(tx, step);
     }
 }

@@ -160,10 +160,16 @@ pub fn end_session(tx: &mut Transaction, key: SessionKey, reason: Reason) {
     }
 }
 
-pub fn end_sessions_on(tx: &mut Transaction, server: ServerKey, reason: &Reason) {
-    for session in tx.session_keys_on(server) {
+/// For a registered server, which may have any number. Returns whether the budget was enough for all.
+#[must_use]
+pub fn end_sessions_on(tx: &mut Transaction, server: ServerKey, reason: &Reason) -> bool {
+    while let Some(&session) = tx.index.occupancy(server).sessions.first() {
+        if !tx.budget.allows_step() {
+            return false;
+        }
         end_session(tx, session, reason.clone());
     }
+    true
 }
 
 /// A server that was allocated more than once goes with the last of its sessions. Returns where

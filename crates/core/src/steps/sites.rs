@@ -7,7 +7,8 @@ use crate::model::{
     ServerKey, SessionPlace, Site, SiteConfig, SiteKey,
 };
 use crate::state::{Subject, Transaction};
-use crate::steps::queues::{fail_unserved, withdraw_promises};
+use crate::steps::promises::withdraw_lapsed_promises;
+use crate::steps::queues::fail_unserved;
 use crate::steps::servers::{drain_server, finish_server, stop_server};
 use crate::steps::sessions::requeue;
 
@@ -69,7 +70,7 @@ pub fn fall_silent(tx: &mut Transaction, site: SiteKey, how: &str) {
 
     let fleets = tx.fleets.values().filter(|fleet| fleet.site == site);
     for fleet in fleets.map(|fleet| fleet.key).collect::<Vec<_>>() {
-        withdraw_promises(tx, fleet, "its fleet's node is silent");
+        withdraw_lapsed_promises(tx, fleet);
     }
     for server in tx.servers_on(site) {
         let ending = tx.launched(server).ending.as_ref();

@@ -1,13 +1,12 @@
 //! An admin's commands: apply, dry run, drain and delete.
 
-use super::invariants::check_matches_store;
+use matchyard_core::DryRun;
+
 use super::prelude::*;
 
 fn preview(yard: &mut Harness, fields: Value) -> (Outcome, usize, usize, usize) {
     let apply = Apply { node: yard.node, fleets: vec![spec(fields)] };
-    let preview = yard.core.dry_run(apply).unwrap().remove(0);
-    check_matches_store(&yard.core, yard.stored_live());
-    yard.run_without_effect(Tick);
+    let preview = DryRun::of(&yard.core, yard.now).preview(apply).unwrap().remove(0);
     (preview.outcome, preview.start, preview.drain.len(), preview.stop.len())
 }
 
@@ -71,15 +70,6 @@ fn a_dry_run_says_what_would_start_drain_and_stop() {
     ] {
         assert_eq!(preview(&mut yard, change.clone()), expected, "{change}");
     }
-}
-
-#[test]
-fn a_dry_run_loses_no_wake_up() {
-    let yard = Harness::warm(json!({"minReplicas": 1}));
-    let mut core = Core::new(Settings::default());
-    core.reload(yard.stored_live());
-    core.dry_run(Apply { node: yard.node, fleets: vec![spec(json!({"name": "b"}))] }).unwrap();
-    assert_eq!(Vec::from_iter(core.take_woken()), yard.ready());
 }
 
 #[test]

@@ -72,6 +72,23 @@ impl Harness {
         self.wake_executors();
     }
 
+    /// As a node does that only reads.
+    pub fn look_over(&mut self) {
+        self.core.look_over(self.now);
+        self.wake_executors();
+    }
+
+    /// Runs batches until nothing is left over. Returns how many it took.
+    pub fn work_off(&mut self) -> usize {
+        for batches in 0..100_000 {
+            if self.core.next_deadline().is_none_or(|at| at > self.now) {
+                return batches;
+            }
+            self.run(Tick);
+        }
+        panic!("the work never ends");
+    }
+
     /// A new core, with nothing but what is stored.
     pub fn load(&mut self, settings: Settings) {
         (self.core, self.position) = (Core::new(settings), self.log.len());

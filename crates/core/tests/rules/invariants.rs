@@ -37,14 +37,20 @@ pub fn check_step(before: &Records, core: &Core) {
             assert_eq!(rivals.count(), 1, "an owned server is shared");
         }
     }
-    core.sessions.values().for_each(|session| check_waiting(session, core));
-    let deadline = core.next_deadline();
-    assert!(deadline.is_none_or(|at| at > core.now), "a deadline was left in the past");
+    if has_work_left(core) {
+        assert!(core.is_behind(), "a deadline was left in the past");
+    } else {
+        core.sessions.values().for_each(|session| check_waiting(session, core));
+    }
+}
+
+fn has_work_left(core: &Core) -> bool {
+    core.next_deadline().is_some_and(|at| at <= core.now)
 }
 
 /// Returns a core that was loaded from `stored` alone.
 pub fn check_matches_store(core: &Core, stored: Vec<Record>) -> Core {
-    let mut loaded = Core::new(core.settings);
+    let mut loaded = Core::new(Settings { steps_at_once: usize::MAX, ..core.settings });
     loaded.reload(stored);
     assert_eq!(live_records(core), live_records(&loaded), "memory and the store differ");
     assert_eq!(core.index, loaded.index, "the indexes are not those of the records");
@@ -54,6 +60,9 @@ pub fn check_matches_store(core: &Core, stored: Vec<Record>) -> Core {
 /// A fresh core looks at everything, so it finds whatever this one has overlooked.
 pub fn check_at_rest(core: &Core, stored: Vec<Record>) {
     let mut loaded = check_matches_store(core, stored);
+    if has_work_left(core) {
+        return;
+    }
     let wake_at = core.next_deadline().unwrap_or(core.now + span(1e8));
     for at in [core.now, wake_at.minus(span(0.001))] {
         loaded.execute(Tick, at, 0);

@@ -112,7 +112,7 @@ fn a_node_is_deleted_only_once_it_is_dead_and_only_by_force_while_it_has_servers
     yard.outlive_the_others(second);
     assert!(refusal(&mut yard, deletion("main", false)).contains("still has 1 of its servers"));
 
-    assert_eq!(yard.run(deletion("main", true)), Ok(vec!["arena".into()]));
+    assert_eq!(yard.run(deletion("main", true)), Ok((Completion::Done, vec!["arena".into()])));
     assert_eq!(yard.status("lost"), Deallocated);
     assert_eq!(Vec::from_iter(yard.core.node_names()), ["second"]);
     assert_eq!((yard.core.fleets.len(), yard.core.hosts.len()), (0, 1));

@@ -24,6 +24,7 @@ mod scaling;
 mod sessions;
 mod shorthand;
 mod simulation;
+mod steps;
 mod validation;
 
 mod prelude {

@@ -16,7 +16,7 @@ fn a_registration_is_keyed_on_id_and_land_type_and_removed_by_id() {
     yard.run(request_with_metadata("a")).unwrap();
     assert_eq!((yard.status("a"), yard.session("a").port), (Active, Some(8080)));
     for _ in 0..2 {
-        assert_eq!(yard.run(Deregister { server_id: "r".into() }), Ok(()));
+        assert_eq!(yard.run(Deregister { server_id: "r".into() }), Ok(Completion::Done));
     }
     assert_eq!(server_views(&yard.core, "r"), []);
     assert_eq!(yard.outcome("a"), (Deallocated, ReasonCode::Deregistered));

@@ -13,12 +13,12 @@ const ROUNDS: usize = 5;
 /// No server expires, although these runs send no heartbeats.
 const NO_EXPIRY: [&str; 4] = ["--registration-ttl-seconds", "86400", "--log-level", "warn"];
 
-fn bench(node: &Node, flags: &str) -> Value {
+pub fn bench(node: &Node, flags: &str) -> Value {
     let words: Vec<_> = ["bench", "-o", "json"].into_iter().chain(flags.split(' ')).collect();
     serde_json::from_str(&node.cli(&words)).unwrap()
 }
 
-fn figure(report: &Value, pointer: &str) -> f64 {
+pub fn figure(report: &Value, pointer: &str) -> f64 {
     report.pointer(pointer).and_then(Value::as_f64).unwrap()
 }
 

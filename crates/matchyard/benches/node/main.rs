@@ -8,15 +8,17 @@ mod agones;
 mod allocator;
 mod hosted;
 mod kubernetes;
+mod lone;
 mod measure;
 mod postgres;
 mod processes;
 mod registry;
+mod stalls;
 #[path = "../../tests/e2e/support/mod.rs"]
 #[allow(unused, reason = "the tests use the rest")]
 mod support;
 
-const SELF_CONTAINED: [(&str, fn()); 9] = [
+const SELF_CONTAINED: [(&str, fn()); 10] = [
     ("allocator", allocator::run),
     ("cold", processes::cold),
     ("idle", processes::idle),
@@ -24,6 +26,7 @@ const SELF_CONTAINED: [(&str, fn()); 9] = [
     ("agones", agones::run),
     ("registry", registry::run),
     ("hosted", hosted::run),
+    ("stalls", stalls::run),
     ("growth", allocator::growth),
     ("soak", allocator::soak),
 ];

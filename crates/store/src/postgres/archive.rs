@@ -8,10 +8,9 @@ use super::link::Link;
 use super::write::Commit;
 use super::{Database, READING, column, random, schema};
 use crate::StoreError;
-use crate::backup::{Batches, Line, Origin, Sink};
+use crate::backup::{Batches, HISTORY, Origin, Sink, Snapshot};
 use crate::error::During;
 use crate::migration::Migration;
-use crate::rows::decode;
 
 /// The installation, and the time of its last commit.
 pub(super) fn origin(link: &mut Link) -> Result<(String, Option<Timestamp>), StoreError> {
@@ -26,11 +25,11 @@ pub(super) fn origin(link: &mut Link) -> Result<(String, Option<Timestamp>), Sto
 pub(super) fn each_live_record(
     link: &mut Link,
     migration: &mut Migration,
-    mut take: impl FnMut(Record) -> Result<(), StoreError>,
+    mut take: impl FnMut(Record),
 ) -> Result<(), StoreError> {
     link.each(LIVE_RECORDS, |row| {
         let Some(text) = column(row, 0)? else { return Ok(()) };
-        migration.read(text)?.map_or(Ok(()), &mut take)
+        migration.read(text).map(|record| record.into_iter().for_each(&mut take))
     })
 }
 
@@ -43,15 +42,17 @@ pub(crate) fn export(database: &Database, sink: Sink<'_>) -> Result<(), StoreErr
         return Err(StoreError::Missing(database.to_string()));
     }
     let (installation, committed_at) = origin(&mut link)?;
-    sink(Line::first(installation, committed_at))?;
-    let in_order = |table| format!("SELECT record FROM matchyard.{table} ORDER BY position");
-    let mut migration = Migration::from_format(format);
-    each_live_record(&mut link, &mut migration, |record| sink(Line::Record(record)))?;
-    migration.finish_into(|record| sink(Line::Record(record)))?;
-    for table in ["finished_sessions", "gone_servers"] {
-        link.each(&in_order(table), |row| sink(Line::Record(decode(column(row, 0)?)?)))?;
+    let (mut migration, mut live, mut ends) =
+        (Migration::from_format(format), Vec::new(), Vec::new());
+    each_live_record(&mut link, &mut migration, |record| live.push(record))?;
+    live.extend(migration.finish_records()?);
+    for table in HISTORY {
+        let sql = format!("SELECT coalesce(max(position), 0) FROM matchyard.{table}");
+        ends.push(column(&link.query(&sql, &[]).during(READING)?.remove(0), 0)?);
     }
-    link.each(&in_order("events"), |row| sink(Line::Event(decode(column(row, 0)?)?)))
+    link.run("COMMIT").during(READING)?;
+    Snapshot { installation, committed_at, live, ends }
+        .write(sink, |table, paging, condition| super::listing(&mut link, table, paging, condition))
 }
 
 pub(crate) fn import(

@@ -13,7 +13,7 @@ mod write;
 use std::fs::File;
 
 use matchyard_core::model::{
-    Batch, Event, Page, Paging, Seconds, Server, Session, SiteKey, Text, Timestamp,
+    Batch, Event, PAGE_BYTES, Page, Paging, Seconds, Server, Session, SiteKey, Text, Timestamp,
 };
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
@@ -52,6 +52,25 @@ fn random() -> Result<i64, StoreError> {
 
 fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StoreError> {
     row.try_get(index).during(READING)
+}
+
+/// A page's worth of the rows that meet `condition`, each with its position.
+fn listing(
+    link: &mut Link,
+    table: &str,
+    paging: Paging,
+    condition: &str,
+) -> Result<Vec<(i64, String)>, StoreError> {
+    let (rest, [cursor, limit]) = rows::in_order(paging, ["$1", "$2"]);
+    let order = if paging.newest_first { "position DESC" } else { "position" };
+    let sql = format!(
+        "SELECT position, record FROM (
+            SELECT *, sum(octet_length(record)) OVER (ORDER BY {order}) - octet_length(record) AS earlier
+            FROM (SELECT position, record FROM matchyard.{table} WHERE {condition} AND {rest}) AS page
+        ) AS sized WHERE earlier < {PAGE_BYTES} ORDER BY {order}"
+    );
+    let found = link.query(&sql, &[(&cursor, Type::INT8), (&limit, Type::INT8)]).during(READING)?;
+    found.iter().map(|row| Ok((column(row, 0)?, column(row, 1)?))).collect()
 }
 
 /// PostgreSQL refuses text with a NUL, and no stored id has one.
@@ -108,12 +127,6 @@ impl PostgresStore {
     {
         let rows = self.link.query(sql, parameters).during(READING)?;
         rows.iter().map(|row| Ok((column(row, 0)?, column(row, 1)?))).collect()
-    }
-
-    fn listing(&mut self, table: &str, paging: Paging) -> Result<Vec<(i64, String)>, StoreError> {
-        let (rest, [cursor, limit]) = rows::in_order(paging, ["$1", "$2"]);
-        let sql = format!("SELECT position, record FROM matchyard.{table} {rest}");
-        self.pairs(&sql, &[(&cursor, Type::INT8), (&limit, Type::INT8)])
     }
 
     fn first<T: for<'a> FromSql<'a>>(
@@ -209,11 +222,15 @@ impl Store for PostgresStore {
     }
 
     fn list_finished_sessions(&mut self, paging: Paging) -> Result<Page<Session>, StoreError> {
-        rows::page(self.listing("finished_sessions", paging)?, paging.limit, rows::session)
+        rows::page(
+            listing(&mut self.link, "finished_sessions", paging, "true")?,
+            paging.limit,
+            rows::session,
+        )
     }
 
     fn all_events(&mut self, paging: Paging) -> Result<Page<Event>, StoreError> {
-        rows::page(self.listing("events", paging)?, paging.limit, rows::decode)
+        rows::page(listing(&mut self.link, "events", paging, "true")?, paging.limit, rows::decode)
     }
 
     fn gone_server(&mut self, id: &str) -> Result<Option<Server>, StoreError> {

@@ -83,7 +83,7 @@ pub(super) fn migrate(link: &mut Link, found: &SchemaStatus) -> Result<(), Store
 fn migrate_records(link: &mut Link, from: u32) -> Result<(), StoreError> {
     link.run("SET LOCAL statement_timeout = 0").during(READING)?;
     let mut migration = Migration::from_format(from);
-    archive::each_live_record(link, &mut migration, |_| Ok(()))?;
+    archive::each_live_record(link, &mut migration, drop)?;
     let (batch, (_, at)) = (migration.finish()?, archive::origin(link)?);
     if batch.is_empty() {
         return Ok(());

@@ -5,13 +5,12 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::finished::FinishedSessions;
-use super::tables::{self, READING, each};
+use super::tables::{self, READING};
 use super::{FILE, open};
 use crate::StoreError;
-use crate::backup::{Batches, Line, Origin, Sink};
+use crate::backup::{Batches, HISTORY, Origin, Sink, Snapshot};
 use crate::error::During;
 use crate::migration::Migration;
-use crate::rows::decode;
 
 pub(crate) fn export(directory: &Path, sink: Sink<'_>) -> Result<(), StoreError> {
     let path = directory.join(FILE);
@@ -23,16 +22,18 @@ pub(crate) fn export(directory: &Path, sink: Sink<'_>) -> Result<(), StoreError>
     db.execute_batch("BEGIN").during(READING)?;
     let mut migration = Migration::from_format(open::check(&db, &path)?);
     let (installation, committed_at) = super::origin(&db)?;
-    sink(Line::first(installation, committed_at))?;
-    tables::each_live_record(&db, &mut migration, |record| sink(Line::Record(record)))?;
-    migration.finish_into(|record| sink(Line::Record(record)))?;
-    for table in ["finished_sessions", "gone_servers"] {
-        let sql = format!("SELECT record FROM {table} ORDER BY position");
-        each(&db, &sql, |text, _| sink(Line::Record(decode(text)?)))?;
-    }
-    each(&db, "SELECT record FROM events ORDER BY position", |text, _| {
-        sink(Line::Event(decode(text)?))
-    })
+    let mut live = Vec::new();
+    tables::each_live_record(&db, &mut migration, |record| live.push(record))?;
+    live.extend(migration.finish_records()?);
+    let end_of = |table| {
+        db.query_row(&format!("SELECT coalesce(max(position), 0) FROM {table}"), [], |row| {
+            row.get(0)
+        })
+    };
+    let ends = HISTORY.into_iter().map(end_of).collect::<Result<_, _>>().during(READING)?;
+    db.execute_batch("COMMIT").during(READING)?;
+    Snapshot { installation, committed_at, live, ends }
+        .write(sink, |table, paging, condition| tables::listing(&db, table, paging, condition))
 }
 
 pub(crate) fn import(

@@ -72,16 +72,14 @@ impl SqliteStore {
     }
 
     fn listing(&self, table: &str, paging: Paging) -> Result<Vec<(i64, String)>, StoreError> {
-        let (rest, parameters) = rows::in_order(paging, ["?1", "?2"]);
-        all(&self.db, &format!("SELECT position, record FROM {table} {rest}"), parameters)
+        tables::listing(&self.db, table, paging, "true")
     }
 
     fn load(&self) -> Result<StoreUpdate, StoreError> {
         let mut records = Vec::new();
         let loaded =
             tables::each_live_record(&self.db, &mut Migration::from_format(FORMAT), |record| {
-                records.push(record);
-                Ok(())
+                records.push(record)
             });
         loaded.map_err(|error| open::damaged(&self.path, error))?;
         open::accept(&self.db).during(READING)?;

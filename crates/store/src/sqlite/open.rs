@@ -128,7 +128,7 @@ fn migrate(connection: &mut Connection, from: u32) -> Result<(), Box<dyn std::er
     let db = connection.transaction()?;
     MIGRATIONS[from as usize..].iter().try_for_each(|sql| db.execute_batch(sql))?;
     let mut migration = Migration::from_format(from);
-    tables::each_live_record(&db, &mut migration, |_| Ok(()))?;
+    tables::each_live_record(&db, &mut migration, drop)?;
     let (batch, (_, committed_at)) = (migration.finish()?, super::origin(&db)?);
     if !batch.is_empty() {
         tables::write(&db, &FinishedSessions::load(&db)?, &batch, committed_at)?;

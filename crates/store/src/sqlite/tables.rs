@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use matchyard_core::model::{Batch, Moment, Origin, Record, Timestamp};
+use matchyard_core::model::{Batch, Moment, Origin, PAGE_BYTES, Paging, Record, Timestamp};
 use rusqlite::{Connection, Params, Row, params};
 
 use super::finished::{FinishedSessions, Progress};
 use crate::StoreError;
 use crate::error::During;
 use crate::migration::Migration;
-use crate::rows::Rows;
+use crate::rows::{Rows, in_order};
 
 pub(super) const READING: &str = "read the store";
 
@@ -38,6 +38,27 @@ where
     statement.query_map(params, |row| row.try_into()).and_then(Iterator::collect).during(READING)
 }
 
+/// A page's worth of the rows that meet `condition`, each with its position.
+pub(super) fn listing(
+    db: &Connection,
+    table: &str,
+    paging: Paging,
+    condition: &str,
+) -> Result<Vec<(i64, String)>, StoreError> {
+    let (rest, parameters) = in_order(paging, ["?1", "?2"]);
+    let sql = format!("SELECT position, record FROM {table} WHERE {condition} AND {rest}");
+    let mut statement = db.prepare_cached(&sql).during(READING)?;
+    let mut rows =
+        statement.query_map(parameters, |row| <(i64, String)>::try_from(row)).during(READING)?;
+    let (mut page, mut bytes) = (Vec::new(), 0);
+    while bytes < PAGE_BYTES
+        && let Some(row) = rows.next()
+    {
+        bytes += page.push_mut(row.during(READING)?).1.len();
+    }
+    Ok(page)
+}
+
 /// For a query whose first column is JSON.
 pub(super) fn each(
     db: &Connection,
@@ -55,7 +76,7 @@ pub(super) fn each(
 pub(super) fn each_live_record(
     db: &Connection,
     migration: &mut Migration,
-    mut take: impl FnMut(Record) -> Result<(), StoreError>,
+    mut take: impl FnMut(Record),
 ) -> Result<(), StoreError> {
     let sql = "SELECT ledger, NULL, NULL FROM head WHERE ledger NOT NULL UNION ALL
                SELECT record, at, downtime_ms FROM records LEFT JOIN last_seen USING (key)";
@@ -67,7 +88,8 @@ pub(super) fn each_live_record(
         {
             registration.last_seen = Moment { at: Timestamp(at), downtime_ms };
         }
-        take(record)
+        take(record);
+        Ok(())
     })
 }
 

@@ -32,6 +32,13 @@ pub struct Event {
 }
 
 impl Event {
+    /// Of the fleet, the server and the session that it is about.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [self.fleet.as_deref(), self.server_id.as_deref(), self.session_id.as_deref()]
+            .into_iter()
+            .flatten()
+    }
+
     /// Every match has these. They are for programs that follow the stream, and would bury the rest.
     pub fn is_routine(&self) -> bool {
         self.kind == EventKind::SessionActive

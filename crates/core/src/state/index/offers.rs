@@ -46,12 +46,23 @@ impl Offers {
         }
     }
 
-    /// The smallest set that holds every offer with these labels.
-    pub fn with_labels(&self, labels: &Labels) -> Option<&OfferSet> {
-        labels.iter().try_fold(&self.all, |smallest, (key, value)| {
-            let set = self.by_label.get(key)?.get(value)?;
-            Some(if set.len() < smallest.len() { set } else { smallest })
-        })
+    /// The best offer, from this rank on, that has these labels and seats.
+    pub fn best(&self, labels: &Labels, seats: u32, from: (u32, u32)) -> Option<Offer> {
+        let sets = labels.iter().map(|(key, value)| self.by_label.get(key)?.get(value));
+        let mut sets: Vec<_> = sets.collect::<Option<_>>()?;
+        sets.sort_by_key(|set| set.len());
+        match sets[..] {
+            [] => self.all.fitting(seats, from).next(),
+            [only] => only.fitting(seats, from).next(),
+            // Walking two sets in step takes a few nanoseconds for each server, and reads no record.
+            [smallest, next, ref others @ ..] => {
+                smallest.0.intersection(&next.0).copied().find(|it| {
+                    it.rank >= from
+                        && it.free_seats.0 >= seats
+                        && others.iter().all(|set| set.0.contains(it))
+                })
+            }
+        }
     }
 
     pub fn by_host(&self, allocated: bool) -> impl Iterator<Item = (Option<HostKey>, &OfferSet)> {

@@ -7,7 +7,7 @@ use super::edit_entry;
 use crate::model::{
     Labels, Launched, Origin, PoolName, Record, RecordKey, RegistrationDetails, Server, ServerKey,
 };
-use crate::state::{Direction, IndexEntry, State, Usage};
+use crate::state::{Direction, IndexEntry, State, Task, Usage};
 
 impl RegistrationDetails {
     fn pool(&self) -> PoolName {
@@ -62,7 +62,7 @@ impl State {
                 launched.ports.iter().for_each(|port| usage.ports.hold(direction, *port));
                 let fleet = index.fleets.entry(launched.fleet).or_default();
                 fleet.enlist(direction, server.key, launched.revision);
-                self.agenda.capacity_changed(launched.site);
+                self.agenda.add(Task::NoteCapacity(launched.site));
                 if self
                     .fleets
                     .get(&launched.fleet)
@@ -112,7 +112,7 @@ impl State {
             self.index.edit_pool(details.pool(), |pool| {
                 pool.registered.update(direction, entry, &details.labels);
                 if !pool.queues.is_empty() || !pool.fleets.is_empty() {
-                    self.agenda.route(details.pool());
+                    self.agenda.add(Task::Route(details.pool()));
                 }
             });
         }
@@ -141,7 +141,7 @@ impl State {
         }
         if classification.usage == Usage::Starting {
             direction.count(&mut self.index.sites.entry(launched.site).or_default().starting, 1);
-            self.agenda.capacity_changed(launched.site);
+            self.agenda.add(Task::NoteCapacity(launched.site));
         }
         self.agenda.look_at(launched.fleet);
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Direction::{Add, Remove};
 use super::edit_entry;
 use crate::model::{Record, RecordKey, Session, SessionKey, SessionPlace, SessionStatus};
-use crate::state::{Direction, Due, State};
+use crate::state::{Direction, Due, State, Task};
 
 impl State {
     pub(super) fn set_session(
@@ -61,7 +61,7 @@ impl State {
                         direction.set(queue, session.key)
                     });
                 });
-                self.agenda.route(pool);
+                self.agenda.add(Task::Route(pool));
             }
             SessionPlace::Promised(fleet) => {
                 direction.count(&mut index.waiting_sessions, 1);

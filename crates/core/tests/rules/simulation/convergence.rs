@@ -25,6 +25,7 @@ impl Simulation {
             self.act_as(*node);
             self.take_turns();
         }
+        self.yard.work_off();
         self.clear_up();
         self.check();
         // A sweep finds those that were written off just now.
@@ -35,12 +36,14 @@ impl Simulation {
             let before = self.records_but_leases();
             // A game's own Allocate may be heard only now.
             self.deallocate_all();
+            self.work_off_everywhere();
             if self.yard.orders.values().any(has_work) {
                 self.follow_everywhere(has_work);
                 continue;
             }
             self.follow_everywhere(|_| true);
             self.pass_time(A_LONG_TIME);
+            self.work_off_everywhere();
             self.check();
             if self.records_but_leases() == before {
                 return;
@@ -58,7 +61,8 @@ impl Simulation {
         for node in self.nodes.iter().filter(|it| it.life == Life::Lost) {
             let name = node.config.name.clone();
             if self.rng.bool() {
-                _ = yard.run(DeleteNode { name, force: true });
+                let deletion = DeleteNode { name, force: true };
+                while let Ok((Completion::Partial, _)) = yard.run(deletion.clone()) {}
             } else if let Some(site) = yard.core.node_named(&name).map(|it| it.key) {
                 let fleets = yard.core.fleets.values().filter(|it| it.site == site);
                 for name in Vec::from_iter(fleets.map(|it| it.name().to_owned())) {
@@ -81,6 +85,13 @@ impl Simulation {
             list_sessions(&yard.core, Paging::first(usize::MAX), &SessionFilter::default()).items
         {
             _ = yard.run(Deallocate { session_id: session.session_id });
+        }
+    }
+
+    fn work_off_everywhere(&mut self) {
+        for node in self.nodes_that_are_up() {
+            self.act_as(node);
+            self.yard.work_off();
         }
     }
 

@@ -90,6 +90,7 @@ impl Simulation {
             retention: span(pick(&mut rng, &[0.0, 100.0])),
             max_waiting_sessions: 8,
             max_registrations: 3,
+            steps_at_once: pick(&mut rng, &[1, 3, 256, 256]),
             lease: (names.len() > 1).then_some(span(5.0)),
             ..Settings::default()
         });

@@ -61,6 +61,9 @@ impl Simulation {
     pub fn act_as(&mut self, node: usize) {
         self.switch_to(node);
         self.yard.catch_up();
+        if self.rng.bool() {
+            self.yard.look_over();
+        }
         self.nodes[node].leases.retain(|it| self.yard.core.leases.contains_key(&it.key));
     }
 
@@ -133,6 +136,7 @@ impl Simulation {
         (node.leases, node.key, self.yard.node) = (vec![lease], lease.site, lease.site);
         let fleets =
             Vec::from_iter((self.rng.u8(..6) == 0).then(|| fleet(&mut self.rng, &self.yard)));
+        self.tick_if_due();
         _ = self.yard.run(ApplyFiles(Apply { node: lease.site, fleets }));
     }
 
@@ -161,6 +165,7 @@ impl Simulation {
             let is_held =
                 |it: &Lease| core.leases.contains_key(&it.key) && core.site(it.site).config == site;
             if !self.nodes[self.acting].leases.iter().any(is_held) {
+                self.tick_if_due();
                 let lease = self.yard.run(Join { site, holder: self.yard.node });
                 self.nodes[self.acting].leases.extend(lease);
             }

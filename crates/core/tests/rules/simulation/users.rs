@@ -1,7 +1,8 @@
 //! Matchmakers, admins, registered servers and the cluster's users, at the acting node.
 
+use matchyard_core::DryRun;
+
 use super::{Simulation, requests};
-use crate::invariants::check_matches_store;
 use crate::prelude::*;
 
 impl Simulation {
@@ -70,7 +71,7 @@ impl Simulation {
 
     pub fn preview(&mut self) {
         let fleets = vec![requests::fleet(&mut self.rng, &self.yard)];
-        _ = self.yard.core.dry_run(Apply { node: self.yard.node, fleets });
-        check_matches_store(&self.yard.core, self.yard.stored_live());
+        _ = DryRun::of(&self.yard.core, self.yard.now)
+            .preview(Apply { node: self.yard.node, fleets });
     }
 }
