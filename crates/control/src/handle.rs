@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use matchyard_core::command::{Authorized, Command, Completion, Register, admit};
+use matchyard_core::model::ClockSteps;
 use matchyard_core::model::text::check_id;
 use matchyard_core::model::{
     Authority, Invalid, Refusal, Session, SessionState, SiteKey, Text, Timestamp,
@@ -90,8 +91,11 @@ pub(crate) struct Shared {
     /// Weak, so that the store closes when the loop ends.
     pub writer: Weak<Mutex<Writer>>,
     pub waiters: Arc<Waiters>,
+    pub clock_steps: watch::Receiver<ClockSteps>,
     pub leases_changed: watch::Receiver<()>,
     pub feed: Arc<Feed>,
+    pub kept_logs: crate::KeptLogs,
+    pub servers_driven: watch::Sender<usize>,
     pub aside: Arc<tokio::sync::Mutex<()>>,
     pub health: Arc<Health>,
     pub metrics: Arc<crate::metrics::Metrics>,
@@ -117,6 +121,15 @@ impl Control {
 
     pub fn node(&self) -> SiteKey {
         self.shared.node
+    }
+
+    pub fn clock_steps(&self) -> ClockSteps {
+        *self.shared.clock_steps.borrow()
+    }
+
+    /// How many launched servers this node watches.
+    pub fn servers_driven(&self) -> watch::Receiver<usize> {
+        self.shared.servers_driven.subscribe()
     }
 
     pub fn is_shared(&self) -> bool {

@@ -93,8 +93,8 @@ impl History {
         self.committed.notify_one();
     }
 
-    fn sample(&self, overview: &Overview, fleets: &[(Arc<Fleet>, ServerCounts)]) {
-        let (now, mut kept) = (overview.now.0, self.kept());
+    fn sample(&self, now: Timestamp, overview: &Overview, fleets: &[(Arc<Fleet>, ServerCounts)]) {
+        let mut kept = self.kept();
         let waiting_sessions = overview.waiting_sessions;
         let activity = Activity { waiting_sessions, ..std::mem::take(&mut kept.since_last_sample) };
         let unchanged = |last: &Sample| Activity {
@@ -123,10 +123,10 @@ pub(crate) async fn run(control: Control) {
     loop {
         let shared = control.shared.clone();
         let sampled = control.read_aside(
-            |reader| (overview(reader.state, reader.now), server_counts(reader.state)),
+            |reader| (reader.now, overview(reader.state, reader.now), server_counts(reader.state)),
             move |copy| {
-                let (overview, fleets) = copy?;
-                shared.history.sample(&overview, &fleets);
+                let (now, overview, fleets) = copy?;
+                shared.history.sample(now, &overview, &fleets);
                 shared.metrics.keep_fleets(&fleets.iter().map(|(fleet, _)| fleet.name()).collect());
                 Ok(())
             },
@@ -147,11 +147,22 @@ impl Control {
     }
 
     pub fn activity(&self) -> Vec<Sample> {
-        self.shared.history.kept().activity.iter().copied().collect()
+        self.shared.history.kept().activity.iter().map(|it| self.show(it)).collect()
     }
 
     /// Of the registered servers, for the empty name.
     pub fn fleet_history(&self, name: &str) -> Vec<FleetSample> {
-        self.shared.history.fleets().get(name).into_iter().flatten().copied().collect()
+        self.shared
+            .history
+            .fleets()
+            .get(name)
+            .into_iter()
+            .flatten()
+            .map(|it| self.show(it))
+            .collect()
+    }
+
+    fn show<T: Copy>(&self, sample: &Timed<T>) -> Timed<T> {
+        Timed { at: self.clock_steps().show(sample.at.0), ..*sample }
     }
 }

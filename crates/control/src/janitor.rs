@@ -31,16 +31,23 @@ async fn purge(control: &Control) -> Result<Duration, Error> {
     let next_server = gone.iter().find(|(_, at)| *at > cutoff).or(gone.last()).map(|(_, at)| *at);
     let due: Vec<_> = gone.into_iter().filter(|(_, at)| *at <= cutoff).map(|(id, _)| id).collect();
     // The record goes last, so that a crash in between leaks nothing.
-    for backend in &control.shared.backends {
-        for id in &due {
-            if let Err(error) = backend.destroy(id).await {
-                tracing::warn!(server = &**id, "its files could not be removed: {error}");
-            }
-        }
+    for id in &due {
+        control.remove_files_of(id).await;
+        control.shared.kept_logs.forget(id).await;
     }
     let oldest = control.read(move |reader| Ok(reader.store.purge(cutoff, &due)?)).await?;
     Ok(match oldest.into_iter().chain(next_server).min().map(|oldest| oldest.since(cutoff)) {
         Some(Seconds::ZERO) => BETWEEN_PIECES,
         until_due => until_due.unwrap_or(retention).duration().max(SHORTEST_REST),
     })
+}
+
+impl Control {
+    pub(crate) async fn remove_files_of(&self, server: &str) {
+        for backend in &self.shared.backends {
+            if let Err(error) = backend.destroy(server).await {
+                tracing::warn!(server, "its files could not be removed: {error}");
+            }
+        }
+    }
 }

@@ -3,6 +3,7 @@
 //! This crate is internal to Matchyard and has no stable API.
 
 pub mod backend;
+mod clock;
 mod executor;
 mod feed;
 mod fleets;
@@ -12,6 +13,7 @@ mod history;
 mod inventory;
 mod janitor;
 mod job;
+mod kept_logs;
 mod lanes;
 mod logs;
 mod metrics;
@@ -29,5 +31,6 @@ pub use self::executor::poll_once;
 pub use self::feed::{Missed, Subscription};
 pub use self::handle::{Control, Error, Reader};
 pub use self::history::{FleetSample, Sample};
+pub use self::kept_logs::KeptLogs;
 pub use self::site::{HeldSite, SiteLeases};
 pub use self::start::{Boot, Running, start};

@@ -1,5 +1,6 @@
 //! A server's output is on the node that drives it. Any other node asks that one, through the store.
 
+use crate::kept_logs::DROPPED;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
@@ -44,13 +45,18 @@ impl Control {
     }
 
     async fn own_logs(&self, server: &str, offset: u64) -> Result<LogChunk, Error> {
+        let mut chunk = LogChunk { bytes: Vec::new(), next_offset: offset };
         for backend in &self.shared.backends {
-            let chunk = backend.logs(server, offset).await;
-            if let Some(chunk) = chunk.map_err(|error| Error::Unavailable(error.to_string()))? {
-                return Ok(chunk);
+            let found = backend.logs(server, offset).await;
+            if let Some(found) = found.map_err(|error| Error::Unavailable(error.to_string()))? {
+                chunk = found;
+                break;
             }
         }
-        Ok(LogChunk { bytes: Vec::new(), next_offset: offset })
+        if chunk.next_offset == 0 && self.shared.kept_logs.was_dropped(server).await {
+            return Ok(LogChunk { bytes: DROPPED.into(), next_offset: DROPPED.len() as u64 });
+        }
+        Ok(chunk)
     }
 
     async fn ask_for_logs(&self, keeper: SiteKey, question: String) -> Result<LogChunk, Error> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use matchyard_core::Core;
-use matchyard_core::model::{Batch, Event, Lease, LeaseKey, RecordKey};
+use matchyard_core::model::{Batch, ClockSteps, Event, Lease, LeaseKey, RecordKey};
 use matchyard_store::StoreUpdate;
 use matchyard_view::orders;
 use tokio::sync::watch;
@@ -21,6 +21,7 @@ pub(crate) struct Replica {
     pub metrics: Arc<Metrics>,
     pub history: Arc<History>,
     pub feed: Arc<Feed>,
+    pub clock_steps: watch::Sender<ClockSteps>,
     /// Rung when a site, or its lease, may have changed.
     pub leases_changed: watch::Sender<()>,
     /// One for each site that this node drives.
@@ -47,6 +48,7 @@ impl Replica {
             metrics: Arc::new(Metrics::new()),
             history: Arc::default(),
             feed: Arc::default(),
+            clock_steps: watch::Sender::default(),
             leases_changed: watch::Sender::new(()),
             held: Vec::new(),
         }
@@ -62,6 +64,7 @@ impl Replica {
                 self.core.reload(records);
                 self.waiters.wake_all();
                 self.feed.interrupt();
+                self.clock_steps.send_replace(self.core.ledger.clock_steps);
                 // The store may have gone backwards, so what runs must be listed and adopted again.
                 self.held.clear();
                 self.leases_changed.send_replace(());
@@ -78,6 +81,7 @@ impl Replica {
     }
 
     fn announce(&self, batch: &Batch) {
+        self.clock_steps.send_replace(self.core.ledger.clock_steps);
         self.waiters.wake(batch, &self.core);
         if !batch.is_empty() {
             self.history.note_commit(&batch.events);

@@ -7,7 +7,7 @@ use matchyard_core::Core;
 use matchyard_core::command::{Apply, ApplyFiles, Flush, Resign, StartNode};
 use matchyard_core::model::{FleetSpec, NodeConfig, Settings};
 use matchyard_store::Store;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -17,7 +17,7 @@ use crate::handle::Shared;
 use crate::job::Job;
 use crate::node_config::explain;
 use crate::writer::{LEASE_LASTS, MAX_QUEUED_JOBS, Writer};
-use crate::{Control, Error, HeldSite, SiteLeases, janitor};
+use crate::{Control, Error, HeldSite, KeptLogs, SiteLeases, janitor, kept_logs};
 
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 
@@ -33,6 +33,7 @@ pub struct Boot {
     pub fleets: Vec<FleetSpec>,
     /// Long polls and followed logs, at once.
     pub max_held_requests: usize,
+    pub kept_logs: KeptLogs,
 }
 
 /// Dropping it stops the node without waiting. Game servers keep running either way.
@@ -58,6 +59,7 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
         loading.await.map_err(|error| Error::Store(error.to_string()))??;
     let (feed, waiters) = (writer.replica.feed.clone(), writer.replica.waiters.clone());
     let (metrics, history) = (writer.replica.metrics.clone(), writer.replica.history.clone());
+    let clock_steps = writer.replica.clock_steps.subscribe();
     let leases_changed = writer.replica.leases_changed.subscribe();
     let (health, writer) = (writer.health.clone(), Arc::new(Mutex::new(writer)));
     let control = Control::new(Shared {
@@ -68,12 +70,15 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
         feed,
         aside: Arc::default(),
         waiters,
+        clock_steps,
         leases_changed,
         health,
         metrics,
         history,
         places_to_wait: Arc::new(Semaphore::new(boot.max_held_requests)),
         backends: boot.backends,
+        kept_logs: boot.kept_logs,
+        servers_driven: watch::Sender::new(0),
         closing: CancellationToken::new(),
     });
     let tasks = Tasks {
@@ -97,6 +102,7 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
             .spawn(async move { _ = health.failure.set(keep_driving(site, &sites, config).await) });
         running.spawn(crate::history::run(control.clone()));
         running.spawn(janitor::run(control.clone()));
+        running.spawn(kept_logs::run(control.clone()));
         Ok(())
     };
     match started.await {

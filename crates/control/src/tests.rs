@@ -40,12 +40,12 @@ impl Store for FaultyStore {
         self.0.installation()
     }
 
-    fn commit(&mut self, head: Head, batch: &Batch) -> Result<(), StoreError> {
+    fn commit(&mut self, now: Timestamp, batch: &Batch) -> Result<(), StoreError> {
         match self.1.lock().unwrap().take_if(|_| !batch.changes.is_empty()) {
-            None => return self.0.commit(head, batch),
+            None => return self.0.commit(now, batch),
             Some(Fault::Lost) => self.0.roll_back(),
             Some(Fault::Doubtful) => {
-                self.0.commit(head, batch)?;
+                self.0.commit(now, batch)?;
                 self.2 = Some(Batch { changes: batch.changes.clone(), ..Batch::default() });
             }
         }
@@ -165,6 +165,7 @@ impl Rig {
             name_is_default: true,
             fleets,
             max_held_requests: 8,
+            kept_logs: crate::KeptLogs::new("".as_ref(), Vec::new(), u64::MAX),
         };
         Rig { running: crate::start(boot).await.unwrap(), backend, fault, _directory: directory }
     }

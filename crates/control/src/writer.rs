@@ -9,6 +9,7 @@ use matchyard_core::command::{Register, Renew, StartNode, StartRefusal, Tick};
 use matchyard_core::model::{Authority, Lease, NodeConfig, Seconds, Timestamp};
 use matchyard_store::{Head, Store};
 
+use crate::clock::StoreClock;
 use crate::health::Health;
 use crate::job::{Job, Waiting, Write, entropy};
 use crate::lanes::Lanes;
@@ -31,8 +32,7 @@ pub(crate) struct Writer {
     store: Box<dyn Store>,
     runtime: tokio::runtime::Handle,
     is_shared: bool,
-    /// The last time that the store gave, and when.
-    clock: (Timestamp, Instant),
+    clock: StoreClock,
     /// Of the last transaction that succeeded.
     last_success: Option<Timestamp>,
     /// Set while the store is failing.
@@ -48,7 +48,7 @@ impl Writer {
             health: Arc::new(Health::new()),
             store,
             runtime: tokio::runtime::Handle::current(),
-            clock: (Timestamp::default(), Instant::now()),
+            clock: StoreClock::new(),
             last_success: None,
             last_error: None,
             retry_at: None,
@@ -64,6 +64,7 @@ impl Writer {
     ) -> Result<(Lease, NodeConfig), Error> {
         let config = check(config)?;
         self.refuse_a_twin(&config.name)?;
+        self.let_others_judge_the_clock()?;
         let started = self.transact(|writer, now| {
             let core = &mut writer.replica.core;
             let config = name_only_node(core, config, name_is_default)?;
@@ -71,7 +72,7 @@ impl Writer {
             Ok((started.map_err(|refusal| explain(refusal, &config.name))?, config))
         })?;
         self.health.set_store_works(true);
-        self.health.note_renewal(self.clock.1);
+        self.health.note_renewal(self.clock.read_at);
         Ok(started)
     }
 
@@ -87,6 +88,18 @@ impl Writer {
             return Ok(());
         }
         Err(explain(StartRefusal::NamesakeRuns, name).into())
+    }
+
+    /// A node that starts cannot tell a step of the clock from an outage. One that runs can, and
+    /// records it with its next renewal.
+    fn let_others_judge_the_clock(&mut self) -> Result<(), Error> {
+        let head = self.store.catch_up(&mut |update| self.replica.hear(update))?;
+        let core = &self.replica.core;
+        let is_stale = |at| head.clock > core.show(at).0 + LATE_ENOUGH_TO_BE_DOWNTIME;
+        if self.is_shared && !core.leases.is_empty() && head.committed_at.is_some_and(is_stale) {
+            std::thread::sleep(RENEW_EVERY + LOOK_EVERY);
+        }
+        Ok(())
     }
 
     /// The lock is free only while the loop waits, when the core holds nothing uncommitted.
@@ -113,8 +126,7 @@ impl Writer {
     /// Anything that is due goes first: it may be this very server's expiry. And another node may
     /// have changed the registration.
     pub fn take_heartbeat(&mut self, authority: &Authority, register: &Register) -> bool {
-        let (then, instant) = self.clock;
-        let now = then + Seconds::from_millis(instant.elapsed().as_millis() as i64);
+        let now = self.clock.estimate();
         !self.is_shared
             && self.retry_at.is_none()
             && !self.time_to_next_transaction().is_zero()
@@ -125,10 +137,12 @@ impl Writer {
         if let Some(retry_at) = self.retry_at {
             return retry_at.saturating_duration_since(Instant::now());
         }
-        let (then, instant) = self.clock;
+        if self.clock.steps != self.replica.core.ledger.clock_steps {
+            return Duration::ZERO;
+        }
         let deadline = self.replica.core.next_deadline();
-        let until = |at: Timestamp| at.since(then).duration().saturating_sub(instant.elapsed());
-        deadline.map_or(Duration::MAX, until).min(self.time_to_renewal())
+
+        deadline.map_or(Duration::MAX, |at| self.clock.until(at)).min(self.time_to_renewal())
     }
 
     fn time_to_renewal(&self) -> Duration {
@@ -162,7 +176,7 @@ impl Writer {
             _ => self.catch_up(),
         };
         let mut reader =
-            Reader { state: &self.replica.core, store: &mut *self.store, now: self.clock.0 };
+            Reader { state: &self.replica.core, store: &mut *self.store, now: self.clock.now };
         match current {
             Ok(()) => waiting.reads.run(|read| read(Ok(&mut reader))),
             Err(error) => waiting.reads.take_all().for_each(|read| read(Err(error.clone()))),
@@ -202,32 +216,37 @@ impl Writer {
         &mut self,
         work: impl FnOnce(&mut Writer, Timestamp) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        let asked = Instant::now();
         let head = self.store.begin(&mut |update| self.replica.hear(update))?;
-        self.clock = (head.now, Instant::now());
+        let now = self.clock.read(head, asked, &self.replica.core);
         let renews = self.time_to_renewal().is_zero();
-        self.downtime(head).into_iter().for_each(|span| self.replica.core.record_downtime(span));
-        let done = work(self, head.now).inspect_err(|_| self.store.roll_back());
+        self.downtime(head, now)
+            .into_iter()
+            .for_each(|span| self.replica.core.record_downtime(span));
+        self.replica.core.record_clock_steps(self.clock.steps, now);
+        let done = work(self, now).inspect_err(|_| self.store.roll_back());
         let batch = self.replica.core.batch();
         let began = Instant::now();
-        let stored = done.and_then(|value| Ok(self.store.commit(head, &batch).map(|()| value)?));
+        let stored = done.and_then(|value| Ok(self.store.commit(now, &batch).map(|()| value)?));
         let value = stored.inspect_err(|_| self.replica.core.undo())?;
         if !batch.is_empty() {
             self.replica.metrics.note_commit(began.elapsed());
         }
         self.replica.keep(&batch);
-        self.last_success = Some(head.now);
+        self.last_success = Some(now);
         if renews {
-            self.health.note_renewal(self.clock.1);
+            self.health.note_renewal(self.clock.read_at);
         }
         Ok(value)
     }
 
     fn catch_up(&mut self) -> Result<(), Error> {
+        let asked = Instant::now();
         let head =
             self.store.catch_up(&mut |update| self.replica.hear(update)).map_err(Error::from);
         if let Ok(head) = head {
-            self.clock = (head.now, Instant::now());
-            self.replica.core.look_over(head.now);
+            let now = self.clock.read(head, asked, &self.replica.core);
+            self.replica.core.look_over(now);
         } else {
             self.note_health(&head);
         }
@@ -236,17 +255,17 @@ impl Writer {
     }
 
     /// How long nothing could be committed before this transaction, if there was such a time.
-    fn downtime(&self, head: Head) -> Option<Seconds> {
+    fn downtime(&self, head: Head, now: Timestamp) -> Option<Seconds> {
         let committed_at = head.committed_at?;
-        let is_long_after = |at: Timestamp| head.now > at + LATE_ENOUGH_TO_BE_DOWNTIME;
+        let is_long_after = |at: Timestamp| now > at + LATE_ENOUGH_TO_BE_DOWNTIME;
         if self.is_shared {
-            return is_long_after(committed_at).then(|| head.now.since(committed_at));
+            return is_long_after(committed_at).then(|| now.since(committed_at));
         }
         let last_alive = self.last_success.unwrap_or_default().max(committed_at);
         let was_down = self.last_success.is_none() || self.retry_at.is_some();
         let overslept =
             self.replica.core.next_deadline().is_some_and(|due| is_long_after(due.max(last_alive)));
-        (was_down || overslept).then(|| head.now.since(last_alive))
+        (was_down || overslept).then(|| now.since(last_alive))
     }
 
     fn note_health<T>(&mut self, outcome: &Result<T, Error>) {

@@ -8,6 +8,8 @@ use crate::model::{
     Authority, Batch, Change, Ledger, Record, Refusal, Seconds, ServerKey, Session, Settings,
     Timestamp,
 };
+use crate::model::{ClockSteps, EventKind};
+use crate::state::Subject;
 use crate::state::{State, Transaction};
 use crate::steps::plan::{plan, settle};
 
@@ -63,6 +65,21 @@ impl Core {
     pub fn record_downtime(&mut self, span: Seconds) {
         let downtime_ms = self.ledger.downtime_ms + span.millis();
         self.tx.write(Record::Ledger(Ledger { downtime_ms, ..self.ledger }));
+    }
+
+    /// Does nothing unless the store's clock has been stepped again.
+    pub fn record_clock_steps(&mut self, clock_steps: ClockSteps, now: Timestamp) {
+        let step = clock_steps.0 - self.ledger.clock_steps.0;
+        if step == 0 {
+            return;
+        }
+        self.tx.advance(now, 0);
+        self.tx.write(Record::Ledger(Ledger { clock_steps, ..self.ledger }));
+        let (way, span) =
+            (if step > 0 { "forward" } else { "back" }, Seconds::from_millis(step.abs()));
+        let message =
+            format!("the store's clock was set {way} by {span}, which counts toward no timeout");
+        self.tx.event(Subject::Installation, EventKind::ClockStepped, message);
     }
 
     /// Lends finished sessions from the store to the commands of this batch.

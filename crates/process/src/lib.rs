@@ -14,7 +14,7 @@ pub mod supervisor;
 
 use std::io;
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -214,6 +214,11 @@ impl Backend for ProcessBackend {
         });
         destroyed.await.map(drop)
     }
+}
+
+/// Whether a supervisor writes in this server's directory. In doubt, it does.
+pub fn is_in_use(directory: &Path) -> bool {
+    directory.is_dir() && ServerDir::at(directory.into()).is_supervised().unwrap_or(true)
 }
 
 fn presence(dir: &ServerDir, manifest: &Manifest) -> io::Result<Presence> {

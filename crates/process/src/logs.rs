@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use matchyard_control::backend::{NO_ROOM_FOR_OUTPUT, has_room_for_output};
+
 use crate::files::{open_private, unless_missing};
 
 const SEGMENT_BYTES: u64 = 4 * 1024 * 1024;
@@ -18,15 +20,26 @@ pub(crate) struct LogWriter {
     dir: PathBuf,
     offset: u64,
     segment: Option<File>,
+    is_dropping: bool,
 }
 
 impl LogWriter {
     pub fn new(dir: &Path) -> LogWriter {
-        LogWriter { dir: dir.into(), offset: 0, segment: None }
+        LogWriter { dir: dir.into(), offset: 0, segment: None, is_dropping: false }
     }
 
     /// Drops what cannot be written: a full disk must not block or end a match.
-    pub fn append(&mut self, mut bytes: &[u8]) {
+    pub fn append(&mut self, bytes: &[u8]) {
+        let was_dropping =
+            std::mem::replace(&mut self.is_dropping, !has_room_for_output(&self.dir));
+        match (was_dropping, self.is_dropping) {
+            (_, false) => self.write(bytes),
+            (false, true) => self.write(NO_ROOM_FOR_OUTPUT.as_bytes()),
+            (true, true) => {}
+        }
+    }
+
+    fn write(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             match self.write_some(bytes) {
                 Ok(written @ 1..) => bytes = &bytes[written..],

@@ -57,8 +57,8 @@ impl StoreLocation {
 pub struct Head {
     /// `None` if nothing has ever been committed.
     pub committed_at: Option<Timestamp>,
-    /// The store's own time, which never runs backwards.
-    pub now: Timestamp,
+    /// What the clock of the store's machine says, steps and all.
+    pub clock: Timestamp,
 }
 
 /// What the store holds that its user has neither been told of nor seen committed.
@@ -86,7 +86,7 @@ pub trait Store: Send {
 
     /// Returns once the batch is on disk. After an error it may or may not have landed; if it has,
     /// it comes back as news.
-    fn commit(&mut self, head: Head, batch: &Batch) -> Result<(), StoreError>;
+    fn commit(&mut self, now: Timestamp, batch: &Batch) -> Result<(), StoreError>;
 
     fn roll_back(&mut self);
 

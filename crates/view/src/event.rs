@@ -1,4 +1,4 @@
-use matchyard_core::model::{Event, EventKind, ReasonCode, Rfc3339, Text};
+use matchyard_core::model::{ClockSteps, Event, EventKind, ReasonCode, Rfc3339, Text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -28,8 +28,8 @@ pub struct EventView {
     pub port: Option<u16>,
 }
 
-impl From<Event> for EventView {
-    fn from(event: Event) -> EventView {
+impl EventView {
+    pub fn new(event: Event, clock: ClockSteps) -> EventView {
         let Event {
             key: id,
             at,
@@ -46,7 +46,7 @@ impl From<Event> for EventView {
         let (ip_address, port) = address.unzip();
         EventView {
             id,
-            at: Rfc3339(at),
+            at: clock.show(at),
             kind,
             message,
             fleet,

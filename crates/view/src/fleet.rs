@@ -106,7 +106,7 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
     let condition = |it: &Condition| ConditionView {
         kind: it.kind,
         message: it.message.clone(),
-        since: Rfc3339(it.since),
+        since: state.show(it.since),
     };
     let silence = state.explain_silence(fleet.site).map(|(since, message)| Condition {
         kind: ConditionKind::NodeSilent,
@@ -133,7 +133,7 @@ fn view_fleet(state: &State, fleet: &Fleet) -> FleetView {
         launch_failures: fleet.backoff.as_ref().map_or(0, |backoff| backoff.failures),
         failing: fleet.is_failing(),
         conditions: silence.iter().chain(&fleet.conditions).map(condition).collect(),
-        created_at: Rfc3339(fleet.created_at),
+        created_at: state.show(fleet.created_at),
         spec: fleet.spec(),
     }
 }

@@ -28,7 +28,7 @@ pub fn list_nodes(state: &State, after: u64, limit: usize) -> Page<NodeView> {
         region: node.config.region.clone(),
         public_address: state.only_host(node.key).and_then(|host| host.address.clone()),
         ready: state.is_site_adopted(node.key),
-        silent_since: node.silent_since.map(Rfc3339),
+        silent_since: node.silent_since.map(|at| state.show(at)),
         drives_cluster: state.leases_held_by(node.key).iter().any(is_cluster),
         servers: state.index.sites[&node.key].servers.len() as u32,
     };

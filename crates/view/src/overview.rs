@@ -63,7 +63,7 @@ pub fn overview(state: &State, now: Timestamp) -> Overview {
     oldest.sort_unstable();
     let registered = |it| state.index.registered.get(&it).copied().unwrap_or(0);
     Overview {
-        now: Rfc3339(now),
+        now: state.show(now),
         waiting_sessions: state.index.waiting_sessions,
         placed_sessions: state.sessions.len() - state.index.waiting_sessions,
         launched_servers: state.servers.len() - state.index.registrations,

@@ -117,10 +117,10 @@ pub fn session_view(state: &State, session: Arc<Session>) -> SessionView {
         },
         reason_code: reason.map(|reason| reason.code),
         exit_code: reason.and_then(|reason| reason.exit_code),
-        requested_at: Rfc3339(session.requested_at),
-        active_at: session.activated.map(|since| Rfc3339(since.at)),
-        failed_at: session.failed_at.map(Rfc3339),
-        expires_at: group.and_then(|group| group.expires_at).map(Rfc3339),
-        ended_at: session.ended_at.map(Rfc3339),
+        requested_at: state.show(session.requested_at),
+        active_at: session.activated.map(|since| state.show(since.at)),
+        failed_at: session.failed_at.map(|at| state.show(at)),
+        expires_at: group.and_then(|group| group.expires_at).map(|at| state.show(at)),
+        ended_at: session.ended_at.map(|at| state.show(at)),
     }
 }

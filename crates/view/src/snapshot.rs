@@ -40,7 +40,7 @@ pub fn snapshot(state: &State, server: &Server) -> GameServerSnapshot {
     GameServerSnapshot {
         name: server.id.clone(),
         namespace: revision.and_then(|it| it.namespace()).map(Text::from),
-        created_at: server.created.at,
+        created_at: state.show(server.created.at).0,
         address: address.host,
         ports: address.ports,
         health: revision.and_then(|it| it.probe.health).unwrap_or_default(),

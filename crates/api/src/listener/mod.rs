@@ -1,6 +1,7 @@
 //! A node's own listener, with a bound on every connection's time and on their number.
 
 mod clients;
+mod connections;
 mod pace;
 mod tls;
 
@@ -17,22 +18,22 @@ use http_body_util::BodyExt;
 use hyper::{Version, header};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+
 use tower_service::Service;
 
+use self::connections::{Connections, room};
 use self::pace::Pace;
 pub use self::tls::Tls;
 use crate::access::HasClientCertificate;
 use crate::{Doors, routes};
 
-/// Connections past the limit that are still told so. Any more are closed unread.
-const BEING_REFUSED: usize = 256;
 const TIME_TO_BE_REFUSED: Duration = Duration::from_secs(2);
 const MAX_STREAMS: u32 = 256;
 const MAX_HEAD_BYTES: usize = 32 * 1024;
@@ -65,32 +66,37 @@ impl Listener {
     }
 
     async fn accept(self, doors: Arc<Doors>) {
-        let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
-        let limiter = |routes, keeps_alive, places| {
+        let closing = CancellationToken::new();
+        let handler = |routes, keeps_alive| {
             let (tls, closing) = (self.tls.as_ref().map(Tls::acceptor), closing.clone());
-            (
-                Arc::new(Handler { routes, tls, keeps_alive, closing }),
-                Arc::new(Semaphore::new(places)),
-            )
+            Arc::new(Handler { routes, tls, keeps_alive, closing })
         };
-        let limiters = [
-            limiter(routes::standalone(doors.clone()), true, self.max_connections),
-            limiter(routes::overloaded(self.max_connections), false, BEING_REFUSED),
-        ];
+        let serving = handler(routes::standalone(doors.clone()), true);
+        let refusing = handler(routes::overloaded(self.max_connections), false);
+        let (mut served, mut refused) = (Connections::default(), Connections::default());
+        let open_files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |it| it as usize);
+        let mut servers = doors.service.control.servers_driven();
         let accept = async {
             loop {
-                let Ok((stream, peer)) = self.socket.accept().await else {
-                    sleep(PAUSE_AFTER_FAILURE).await;
-                    continue;
+                let accepted = tokio::select! {
+                    accepted = self.socket.accept() => Some(accepted),
+                    Ok(()) = servers.changed() => None,
                 };
-                let mut open = limiters.iter().filter_map(|(handler, places)| {
-                    Some((places.clone().try_acquire_owned().ok()?, handler.clone()))
-                });
-                let Some((place, handler)) = open.next() else { continue };
-                connections.spawn(async move {
-                    handler.connect(stream, peer).await;
-                    drop(place);
-                });
+                let (room, room_to_refuse) = room(open_files, *servers.borrow_and_update());
+                if served.count() >= room {
+                    // More than one, so that not every newcomer costs a look at them all.
+                    served.close_down_to(room - room / 16, room).await;
+                }
+                match accepted {
+                    Some(Ok(caller)) if served.count() < room.min(self.max_connections) => {
+                        serving.clone().start(caller, &mut served)
+                    }
+                    Some(Ok(caller)) if refused.count() < room_to_refuse => {
+                        refusing.clone().start(caller, &mut refused)
+                    }
+                    Some(Err(_)) => sleep(PAUSE_AFTER_FAILURE).await,
+                    Some(Ok(_)) | None => {}
+                }
             }
         };
         tokio::select! {
@@ -99,15 +105,19 @@ impl Listener {
         }
         drop(self.socket);
         closing.cancel();
-        connections.close();
-        connections.wait().await;
+        served.ended().await;
+        refused.ended().await;
     }
 }
 
 impl Handler {
-    async fn connect(&self, stream: TcpStream, peer: SocketAddr) {
-        let _ = stream.set_nodelay(true);
+    fn start(self: Arc<Self>, (stream, peer): (TcpStream, SocketAddr), among: &mut Connections) {
         let pace = Pace::new();
+        among.add(pace.clone(), async move { self.connect(stream, peer, pace).await });
+    }
+
+    async fn connect(&self, stream: TcpStream, peer: SocketAddr, pace: Pace) {
+        let _ = stream.set_nodelay(true);
         let stream = pace.watch(stream);
         let converse = async {
             match &self.tls {

@@ -49,6 +49,16 @@ impl Pace {
         Serving { pace: self.clone(), is_multiplexed }
     }
 
+    /// Since when it has been waiting for a request. `None` while one is being answered.
+    pub fn quiet_since(&self) -> Option<Instant> {
+        match *self.phase() {
+            Phase::Serving(_) => None,
+            Phase::ReadingHead(since) | Phase::Idle(since) | Phase::IdleMultiplexed(since) => {
+                Some(since)
+            }
+        }
+    }
+
     pub async fn overdue(&self) {
         loop {
             // No phase that begins meanwhile can end before the next look.

@@ -58,7 +58,7 @@ async fn list(
     let page = service
         .control
         .read(move |reader| Ok(reader.store.events(about.as_deref(), before, limit)?));
-    Ok(Json(page.await?.map(EventView::from)))
+    Ok(Json(page.await?.map(|event| EventView::new(event, service.control.clock_steps()))))
 }
 
 async fn follow(
@@ -163,11 +163,11 @@ impl Follower {
 
     /// Those that are new and wanted, as they are sent.
     fn take(&mut self, events: &[Event]) -> String {
+        let clock = self.control.clock_steps();
         let text = events
             .iter()
             .filter(|it| it.key > self.after && self.wants(it))
-            .cloned()
-            .map(frame)
+            .map(|event| frame(EventView::new(event.clone(), clock)))
             .collect();
         self.after = self.after.max(events.last().map_or(0, |it| it.key));
         text
@@ -179,7 +179,6 @@ impl Follower {
     }
 }
 
-fn frame(event: Event) -> String {
-    let event = EventView::from(event);
+fn frame(event: EventView) -> String {
     format!("id: {}\ndata: {}\n\n", event.id, serde_json::to_string(&event).unwrap_or_default())
 }

@@ -52,7 +52,10 @@ pub(crate) fn standalone(doors: Arc<Doors>) -> Router {
 
 /// For connections past the limit. Being busy is no reason to be restarted, so it still says alive.
 pub(crate) fn overloaded(limit: usize) -> Router {
-    let message = format!("the node has {limit} connections, which is its --max-connections");
+    let message = format!(
+        "the node has {limit} connections, which is its --max-connections, or all that its \
+         limit on open files leaves beside its servers"
+    );
     let refuse = move || std::future::ready(Error::new("UNAVAILABLE", message.clone()));
     let alive = Router::new().route("/healthz", get(monitoring::alive));
     alive.merge(provisioning::answering_all(any(refuse.clone()))).fallback(refuse)

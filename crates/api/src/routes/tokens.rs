@@ -39,7 +39,7 @@ async fn create(
     }
     let (token, hash) = tokens::draw()?;
     let stored = service.control.execute(CreateToken { name, role, hash: hash.into() }).await??;
-    Ok(With(Json(NewToken { view: TokenView::from(&*stored), token })))
+    Ok(With(Json(NewToken { view: TokenView::new(&stored, service.control.clock_steps()), token })))
 }
 
 async fn revoke(
@@ -51,5 +51,6 @@ async fn revoke(
         Some(hash) => RevokeToken::Hashed(hash),
         None => RevokeToken::Named(name),
     };
-    Ok(Json(TokenView::from(&*service.control.execute(revoke).await??)))
+    let revoked = service.control.execute(revoke).await??;
+    Ok(Json(TokenView::new(&revoked, service.control.clock_steps())))
 }

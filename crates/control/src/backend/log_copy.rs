@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::fs;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
-use super::LogChunk;
+use super::{LogChunk, NO_ROOM_FOR_OUTPUT, has_room_for_output};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: u64 = 64 * 1024;
@@ -29,7 +29,8 @@ impl LogCopy {
             let directory = path.parent().ok_or(ErrorKind::InvalidInput)?;
             std::fs::create_dir_all(directory)?;
             let mut draft = tempfile::NamedTempFile::new_in(directory)?;
-            draft.write_all(&bytes)?;
+            let fits = has_room_for_output(directory);
+            draft.write_all(if fits { &bytes } else { NO_ROOM_FOR_OUTPUT.as_bytes() })?;
             Ok(draft.persist(&path).map(drop)?)
         });
         written.await?

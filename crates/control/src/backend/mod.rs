@@ -1,5 +1,6 @@
 //! What starts and stops servers. A back end acts and reports; it makes no choices.
 
+pub(crate) mod disk;
 mod log_copy;
 mod runtime_error;
 mod socket;
@@ -15,6 +16,7 @@ use matchyard_core::model::{
 pub use matchyard_probe::accepts_connections;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use self::disk::{NO_ROOM_FOR_OUTPUT, has_room_for_output};
 pub use self::log_copy::LogCopy;
 pub use self::runtime_error::without_program_path;
 pub use self::socket::{connect_in, with_short_path};

@@ -61,15 +61,27 @@ impl Executors {
     /// Takes the orders if the server is this site's.
     pub fn update(&mut self, server: ServerKey, orders: &mut Option<Orders>) {
         match (orders.take_if(|orders| orders.site == self.site), self.runners.get(&server)) {
-            (None, _) => _ = self.runners.remove(&server),
+            (None, None) => {}
+            (None, Some(runner)) => {
+                self.control.shared.kept_logs.note_gone(runner.borrow().launch.server_id.clone());
+                self.runners.remove(&server);
+                self.control.shared.servers_driven.send_modify(|it| *it -= 1);
+            }
             (Some(orders), Some(runner)) if **runner.borrow() == orders => {}
             (Some(orders), Some(runner)) => _ = runner.send_replace(Arc::new(orders)),
             (Some(orders), None) => {
                 let (sender, orders) = watch::channel(Arc::new(orders));
                 self.runners.insert(server, sender);
+                self.control.shared.servers_driven.send_modify(|it| *it += 1);
                 let (control, backend) = (self.control.clone(), self.backend.clone());
                 self.tasks.spawn(Runner { server, orders, control, backend }.run());
             }
         }
+    }
+}
+
+impl Drop for Executors {
+    fn drop(&mut self) {
+        self.control.shared.servers_driven.send_modify(|it| *it -= self.runners.len());
     }
 }

@@ -38,6 +38,7 @@ pub struct Assignment {
     pub server_id: Text,
     pub land_id: Text,
     pub connect_url: String,
+    /// As it is shown.
     pub expires_at: Option<Timestamp>,
     pub region: Text,
     pub labels: Labels,
@@ -176,7 +177,7 @@ fn assignment(state: &State, key: SessionKey) -> Assignment {
         server_id: server.id.clone(),
         land_id: session.id.clone(),
         connect_url: connect_url(state, server, session),
-        expires_at: session.group.as_ref().and_then(|group| group.expires_at),
+        expires_at: session.group.as_ref().and_then(|group| Some(state.show(group.expires_at?).0)),
         region: session.region.clone(),
         labels: state.labels(server).clone(),
     }

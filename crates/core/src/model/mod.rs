@@ -3,6 +3,7 @@
 mod authority;
 mod backend;
 mod batch;
+mod clock;
 mod launch;
 mod observation;
 mod page;
@@ -19,6 +20,7 @@ mod time;
 pub use self::authority::Authority;
 pub use self::backend::{BackendKind, Capabilities};
 pub use self::batch::Batch;
+pub use self::clock::{Clock, ClockSteps, Reading};
 pub use self::launch::{Claim, Draining, Launch, ServerSessions};
 pub use self::observation::{Count, Observation, Poll};
 pub use self::page::{PAGE_BYTES, Page, Paging};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::model::scalar;
 
-/// Milliseconds since the Unix epoch.
+/// Milliseconds since the Unix epoch, less the [steps](super::ClockSteps) of the store's clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(pub i64);
 

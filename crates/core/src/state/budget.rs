@@ -3,6 +3,7 @@
 
 /// Reading one fleet or noting one heartbeat is a glance. Changing a session or a server is a step.
 const GLANCES_IN_A_STEP: usize = 16;
+const BYTES_IN_A_GLANCE: usize = 256;
 
 #[derive(Default)]
 pub struct Budget {
@@ -28,6 +29,11 @@ impl Budget {
 
     pub fn spend_glances(&mut self, count: usize) {
         self.glances = self.glances.saturating_sub(count);
+    }
+
+    /// For a record that is large, and so is slow to copy and to store.
+    pub fn spend_bytes(&mut self, count: usize) {
+        self.spend_glances(count / BYTES_IN_A_GLANCE);
     }
 
     pub fn spend_step(&mut self) {

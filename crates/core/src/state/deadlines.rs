@@ -1,5 +1,6 @@
 //! When each record next needs something done.
 
+use crate::model::Rfc3339;
 use crate::model::{
     Deadline, DrainCause, Fleet, Host, Launched, Moment, Origin, Phase, Seconds, Server, Session,
     SessionKey, SessionPlace, SessionStatus, Timestamp, Uptime,
@@ -38,6 +39,11 @@ impl Fleet {
 impl State {
     pub fn moment(&self) -> Moment {
         Moment { at: self.now, downtime_ms: self.ledger.downtime_ms }
+    }
+
+    /// As users are shown it.
+    pub fn show(&self, at: Timestamp) -> Rfc3339 {
+        self.ledger.clock_steps.show(at)
     }
 
     pub fn on_wall_clock(&self, deadline: Deadline) -> Timestamp {

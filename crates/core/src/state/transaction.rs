@@ -53,6 +53,9 @@ impl Deref for Transaction {
 
 impl Transaction {
     pub(crate) fn write(&mut self, record: Record) {
+        if let Record::Session(session) = &record {
+            self.budget.spend_bytes(session.metadata.iter().map(|(k, v)| k.len() + v.len()).sum());
+        }
         if let Record::Session(session) = &record
             && session.ended_at.is_some()
         {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::model::Rfc3339;
 use crate::model::sdk::{
     Call, GameServerSnapshot, GameServerState, MAX_METADATA_BYTES, NumberedCall, Reservation,
     SESSION_ANNOTATION, SdkReport, SdkState,
@@ -63,7 +64,7 @@ fn follow_call(tx: &mut Transaction, key: ServerKey, call: Call, turn: u64) {
             return_to_pool(tx, key, "Reserve", Some(Reservation { until }));
         }
         Call::Allocate if is_in_use => {
-            let now = tx.now;
+            let Rfc3339(now) = tx.show(tx.now);
             tx.edit_sdk(key, |sdk| sdk.allocated_at = Some(now));
         }
         Call::Allocate => allocate_itself(tx, key, None),
@@ -104,7 +105,7 @@ pub fn set_reservation(tx: &mut Transaction, key: ServerKey, reservation: Option
     }
     let message = match reservation {
         Some(Reservation { until: Some(until) }) => {
-            format!("reserved by its game until {until}")
+            format!("reserved by its game until {}", tx.show(until).0)
         }
         Some(_) => "reserved by its game".into(),
         None => "no longer reserved".into(),

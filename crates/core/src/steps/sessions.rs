@@ -1,6 +1,7 @@
 //! The steps in the life of a session.
 
 use super::false_starts::forget_false_starts;
+use crate::model::Rfc3339;
 use std::sync::Arc;
 
 use crate::model::{
@@ -87,7 +88,7 @@ pub fn activate_on(tx: &mut Transaction, session: Session, server: ServerKey) {
 fn take_place(tx: &mut Transaction, mut session: Session, server: ServerKey) {
     session.place = tx.place_on(server);
     session.server_id = Some(tx.server(server).id.clone());
-    let now = tx.now;
+    let Rfc3339(now) = tx.show(tx.now);
     tx.edit_sdk(server, |sdk| {
         (sdk.turn, sdk.allocated_at, sdk.reservation) = (sdk.turn + 1, Some(now), None);
         // An earlier allocation's annotations must not hide this session's metadata.

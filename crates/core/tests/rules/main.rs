@@ -4,6 +4,7 @@
 mod agones;
 mod backends;
 mod backoff;
+mod clock;
 mod cluster;
 mod false_starts;
 mod fleets;

@@ -98,6 +98,9 @@ pub(super) struct Options {
         default_value = "86400"
     )]
     retention_seconds: Seconds,
+    /// MiB of gone servers' output kept on this node. The oldest is dropped first
+    #[arg(long, env = "MATCHYARD_MAX_KEPT_LOGS_MB", value_name = "N", default_value = "10240")]
+    max_kept_logs_mb: u32,
     /// error, warn or info
     #[arg(long, env = "MATCHYARD_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
@@ -130,6 +133,7 @@ pub(super) async fn run(options: Options) -> anyhow::Result<()> {
     builder.public_address = options.public_address;
     builder.max_starting = options.max_starting;
     builder.max_servers = options.max_servers;
+    builder.max_kept_logs_mb = options.max_kept_logs_mb;
     builder.settings.registration_ttl = options.registration_ttl_seconds;
     builder.settings.failed_hold = options.failed_hold_seconds;
     builder.settings.retention = options.retention_seconds;

@@ -23,6 +23,7 @@ pub struct NodeBuilder {
     pub(super) proxies: Vec<String>,
     pub(crate) database: Option<Result<Database, String>>,
     pub(crate) max_connections: usize,
+    pub(crate) max_kept_logs_mb: u32,
     pub(crate) admin_token: Option<String>,
     pub(crate) public_address: Option<String>,
     pub(crate) region: String,
@@ -44,6 +45,7 @@ impl NodeBuilder {
             proxies: Vec::new(),
             database: None,
             max_connections: 50_000,
+            max_kept_logs_mb: 10_240,
             fleet_files: Vec::new(),
             program: None,
             admin_token: None,
@@ -112,6 +114,11 @@ impl NodeBuilder {
         let millis = ttl.as_millis().clamp(1, u32::MAX.into());
         self.settings.registration_ttl = matchyard_core::model::Seconds::from_millis(millis as i64);
         self
+    }
+
+    /// How many MiB of gone servers' output are kept in all; by default 10,240. The oldest goes first.
+    pub fn max_kept_logs_mb(self, mebibytes: u32) -> Self {
+        NodeBuilder { max_kept_logs_mb: mebibytes, ..self }
     }
 
     /// Adds a fleet file. Its fleets are applied at the start if they changed since the last one.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, ensure};
 use matchyard_api::{Doors, Network, Service, Tokens, Trust};
 use matchyard_control::backend::Backend;
-use matchyard_control::{Boot, Running};
+use matchyard_control::{Boot, KeptLogs, Running};
 use matchyard_core::model::{NodeConfig, Settings, SiteConfig, SiteKind};
 use matchyard_docker::{DockerBackend, DockerOptions};
 use matchyard_hosted::{HostedBackend, Provider, Variables};
@@ -20,6 +20,10 @@ use super::{Node, NodeBuilder};
 use crate::backends::BACKENDS;
 use crate::{data_dir, fleet_file};
 
+/// In the data directory.
+const PROCESSES: &str = "servers";
+const CONTAINERS: &str = "containers";
+const POD_LOGS: &str = "pod-logs";
 const LAUNCHES_PER_CORE: u32 = 8;
 /// Pods start on other machines' cores, and many may be waiting for a machine to be added.
 const LAUNCHES_IN_A_CLUSTER: u32 = 1000;
@@ -38,7 +42,14 @@ pub(super) async fn start(mut settings: NodeBuilder) -> anyhow::Result<Node> {
     let database = settings.database.clone().transpose().map_err(Error::msg)?;
     let directory = data_dir::create(&settings.data_dir)?;
     let place = StoreLocation { directory: directory.clone(), database };
-    let store = tokio::task::spawn_blocking(move || place.open()).await??;
+    let logs = [PROCESSES, CONTAINERS, POD_LOGS].map(|name| directory.join(name));
+    let kept_logs =
+        KeptLogs::new(&directory, logs.into(), u64::from(settings.max_kept_logs_mb) << 20);
+    let opening = tokio::task::spawn_blocking(move || {
+        kept_logs.make_room_to_start(matchyard_process::is_in_use);
+        place.open().map(|store| (store, kept_logs))
+    });
+    let (store, kept_logs) = opening.await??;
     let tokens = Tokens::new(&admin_token(&settings, &directory)?);
 
     let (installation, config) =
@@ -56,6 +67,7 @@ pub(super) async fn start(mut settings: NodeBuilder) -> anyhow::Result<Node> {
         node: config,
         fleets,
         max_held_requests: settings.max_connections * 3 / 4,
+        kept_logs,
     })
     .await?;
     data_dir::save_name(&directory, &running.name)?;
@@ -75,14 +87,14 @@ fn machine(
     let program = settings.program.as_ref().map(std::path::absolute).transpose()?;
     let program = program.unwrap_or_else(|| find_on_path("matchyard"));
     let processes = ProcessBackend::new(ProcessOptions {
-        directory: directory.join("servers"),
+        directory: directory.join(PROCESSES),
         installation: installation.into(),
         open_files: settings.open_files,
         program: program.clone(),
     });
     let containers = DockerBackend::new(DockerOptions {
         host: crate::shell::variable("DOCKER_HOST"),
-        directory: directory.join("containers"),
+        directory: directory.join(CONTAINERS),
         installation: installation.into(),
         home: config.home.clone(),
         program,
@@ -148,7 +160,7 @@ async fn operator(
         group,
         region: settings.region.clone(),
         sidecar_image: settings.sidecar_image.clone(),
-        log_directory: directory.join("pod-logs"),
+        log_directory: directory.join(POD_LOGS),
     };
     Ok(Some(Operator {
         cluster: Cluster::connect(options).await.map_err(Error::msg)?,

@@ -171,3 +171,23 @@ fn tls_serves_the_files_as_they_change_and_keeps_the_last_good_pair() {
     install(&node, "second.key", &key);
     wait_until("the new certificate", || is_signed_by("second"));
 }
+
+#[test]
+fn callers_cannot_take_the_descriptors_that_servers_need() {
+    let mut node = Node::stopped(&[]);
+    node.start_through(&["/bin/sh", "-c", "ulimit -n 256 && exec \"$@\"", "sh"]);
+    let follow = format!(
+        "GET /v1/events?follow=true HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+    );
+    let crowd = || (0..300).map(|n| begin(&node, if n % 20 == 0 { &follow } else { "" }));
+    let _before: Vec<_> = crowd().collect();
+    let probe = json!({ "type": "http", "periodSeconds": 0.1 });
+    node.apply_and_wait(json!({ "buffer": 20, "maxReplicas": 21, "probe": probe }));
+    let _after: Vec<_> = crowd().collect();
+
+    let session = node.active("match");
+    let _player = Player::join(&session);
+    let server = format!("servers?serverId={}", text(&session["serverId"]));
+    wait_until("the player to be counted", || node.list(&server)[0]["players"] == 1);
+    assert!(!node.log().contains("Too many open files"), "{}", node.log());
+}

@@ -4,9 +4,12 @@ mod access;
 mod agones;
 mod bench;
 mod cli;
+mod clock;
 mod conformance;
 mod crashes;
 mod dashboard;
+#[cfg(target_os = "linux")]
+mod disk;
 mod docker;
 mod dsm;
 mod embedding;

@@ -71,7 +71,8 @@ pub(crate) fn import(
     schema::migrate(&mut link, &found)?;
     // A node that runs commits every second, and one that is frozen keeps its connection.
     let sql = "SELECT FROM matchyard.head, matchyard.log WHERE log.revision = head.revision
-               AND committed_at > extract(epoch FROM clock_timestamp()) * 1000 - 3000
+               AND committed_at + coalesce((ledger::json #>> '{ledger,clockSteps}')::int8, 0)
+                   > extract(epoch FROM clock_timestamp()) * 1000 - 3000
                UNION ALL SELECT FROM pg_stat_activity WHERE $1 AND datname = current_database()
                AND application_name = current_setting('application_name') AND pid <> pg_backend_pid()";
     if !link.query(sql, &[(&(found.format > 0), Type::BOOL)]).during(READING)?.is_empty() {

@@ -1,8 +1,6 @@
 //! Following what has been committed: from the log, or else from a snapshot.
 
-use std::time::Instant;
-
-use matchyard_core::model::{Seconds, Timestamp};
+use matchyard_core::model::Timestamp;
 use tokio_postgres::{SimpleQueryMessage, SimpleQueryRow};
 
 use super::link::{Fault, Link, PATIENCE};
@@ -36,13 +34,11 @@ pub(super) struct Follower {
     pub installation: String,
     /// The last commit that the store's user knows.
     pub position: Option<Position>,
-    /// The latest time that was given, and when.
-    clock: (Timestamp, Instant),
 }
 
 impl Follower {
     pub fn new(installation: String) -> Follower {
-        Follower { installation, position: None, clock: (Timestamp::default(), Instant::now()) }
+        Follower { installation, position: None }
     }
 
     /// Runs `before`, then reads the head and the commits that lead to it, in one round trip.
@@ -94,21 +90,8 @@ impl Follower {
                 Progress::Lost
             });
         }
-        let (committed_at, now) = (number(head, 4).map(Timestamp), number(head, 5).map(Timestamp));
-        let now = self.advance(now.unwrap_or_default(), committed_at.unwrap_or_default());
-        Ok(Progress::Current(Head { committed_at, now }))
-    }
-
-    /// While the database's clock is behind, time goes on at half speed. So deadlines still pass,
-    /// and the clock catches up.
-    fn advance(&mut self, database: Timestamp, committed_at: Timestamp) -> Timestamp {
-        let (anchor, since) = self.clock;
-        let carried = anchor + Seconds::from_millis(since.elapsed().as_millis() as i64 / 2);
-        let latest = database.max(committed_at);
-        if latest > carried {
-            self.clock = (latest, Instant::now());
-        }
-        latest.max(carried)
+        let clock = number(head, 5).map(Timestamp).ok_or("it gave no time").during(READING)?;
+        Ok(Progress::Current(Head { committed_at: number(head, 4).map(Timestamp), clock }))
     }
 
     pub fn reload(

@@ -173,7 +173,7 @@ impl Store for PostgresStore {
         }
     }
 
-    fn commit(&mut self, head: Head, batch: &Batch) -> Result<(), StoreError> {
+    fn commit(&mut self, now: Timestamp, batch: &Batch) -> Result<(), StoreError> {
         let Some(known) = self.follower.position.filter(|_| !batch.is_empty()) else {
             self.roll_back();
             return Ok(());
@@ -186,18 +186,13 @@ impl Store for PostgresStore {
                 "SELECT revision FROM matchyard.log ORDER BY revision LIMIT {}",
                 2 * COMMITS_BETWEEN_TRIMS
             );
-            let cutoff = head.now.minus(LOG_KEPT).0;
+            let cutoff = now.minus(LOG_KEPT).0;
             then = format!(
                 "DELETE FROM matchyard.log WHERE revision = ANY (ARRAY({front})) AND at < {cutoff}; {then}"
             );
         }
-        let commit = Commit {
-            batch,
-            at: Some(head.now),
-            stamp,
-            log: Some(rows::encode(batch)),
-            then: &then,
-        };
+        let commit =
+            Commit { batch, at: Some(now), stamp, log: Some(rows::encode(batch)), then: &then };
         commit
             .send(&mut self.link)
             .inspect_err(|_| self.roll_back())

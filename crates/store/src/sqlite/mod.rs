@@ -2,13 +2,14 @@
 
 mod archive;
 mod checkpoints;
-mod clock;
+
 mod finished;
 mod open;
 mod tables;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use matchyard_core::model::{
     Batch, Event, Page, Paging, Server, Session, SiteKey, Text, Timestamp,
@@ -17,7 +18,7 @@ use rusqlite::{Connection, params};
 
 pub(crate) use self::archive::{export, import};
 use self::checkpoints::Checkpoints;
-use self::clock::Clock;
+
 use self::finished::FinishedSessions;
 use self::tables::{READING, all, run};
 use crate::error::During;
@@ -35,7 +36,7 @@ pub(crate) struct SqliteStore {
     finished: FinishedSessions,
     path: PathBuf,
     installation: String,
-    clock: Clock,
+
     /// What its user knows. It differs from the file's after a commit that seemed to fail, and landed.
     revision: Option<i64>,
     _lock: File,
@@ -45,8 +46,7 @@ impl SqliteStore {
     pub fn open(directory: &Path, lock: File) -> Result<SqliteStore, StoreError> {
         let path = directory.join(FILE);
         let db = open::connect(&path)?;
-        let (installation, committed_at) = origin(&db)?;
-        let clock = Clock::not_before(committed_at.unwrap_or_default());
+        let (installation, _) = origin(&db)?;
         let finished = FinishedSessions::load(&db).map_err(|error| open::damaged(&path, error))?;
         let checkpoints = Checkpoints::start(&path)?;
         Ok(SqliteStore {
@@ -55,7 +55,6 @@ impl SqliteStore {
             finished,
             path,
             installation,
-            clock,
             revision: None,
             _lock: lock,
         })
@@ -113,7 +112,8 @@ impl Store for SqliteStore {
             hear(self.load()?);
             self.revision = Some(revision);
         }
-        Ok(Head { committed_at: committed_at.map(Timestamp), now: self.clock.now() })
+        let clock = Timestamp(UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64);
+        Ok(Head { committed_at: committed_at.map(Timestamp), clock })
     }
 
     fn begin(&mut self, hear: &mut dyn FnMut(StoreUpdate)) -> Result<Head, StoreError> {
@@ -122,12 +122,12 @@ impl Store for SqliteStore {
         begun.and_then(|()| self.catch_up(hear)).inspect_err(|_| self.roll_back())
     }
 
-    fn commit(&mut self, head: Head, batch: &Batch) -> Result<(), StoreError> {
+    fn commit(&mut self, now: Timestamp, batch: &Batch) -> Result<(), StoreError> {
         if batch.is_empty() {
             self.roll_back();
             return Ok(());
         }
-        let written = self.finish(|it| tables::write(&it.db, &it.finished, batch, Some(head.now)));
+        let written = self.finish(|it| tables::write(&it.db, &it.finished, batch, Some(now)));
         self.finished.keep(written.during("write to the store")?);
         self.revision = self.revision.map(|revision| revision + 1);
         Ok(())

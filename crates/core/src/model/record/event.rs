@@ -75,6 +75,7 @@ pub enum EventKind {
     NodeDeleted,
     TokenCreated,
     TokenRevoked,
+    ClockStepped,
 }
 
 impl EventKind {
@@ -88,6 +89,7 @@ impl EventKind {
                 | Self::ConditionSet
                 | Self::RegistrationExpired
                 | Self::NodeSilent
+                | Self::ClockStepped
         )
     }
 }

@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Timestamp;
+use crate::model::{ClockSteps, Timestamp};
 
 /// Text that records and indexes share.
 pub type Text = Arc<str>;
@@ -54,6 +54,8 @@ pub struct Ledger {
     pub last_key: u64,
     /// All the time during which no node could commit.
     pub downtime_ms: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clock_steps: ClockSteps,
 }
 
 /// Ordered so that a record comes after those that it refers to.

@@ -20,6 +20,7 @@ pub struct SdkState {
     pub heard: u64,
     /// How many sessions the server has been given.
     pub turn: u64,
+    /// As it is shown.
     pub allocated_at: Option<Timestamp>,
     pub reservation: Option<Reservation>,
 }

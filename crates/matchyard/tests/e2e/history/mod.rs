@@ -20,6 +20,7 @@ const BUILDS: [&str; 6] = ["game", "game", "game", "lobby", "lobby", "lobby"];
 /// Barely more than their clients hold, so that each is given again the moment that it is free.
 const REGISTERED_SERVERS: u16 = 8;
 const GRANTS_BETWEEN_STEPS: usize = 15;
+const NODE_CLOCKS: [&str; 3] = ["+7m", "-7m", "+0"];
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -29,38 +30,43 @@ enum Fault {
     FreezeWithTheLock { mid_statement: bool },
     CrashTheDatabase,
     CutAfterCommit,
+    StepTheDatabasesClock,
+    StepANodesClock,
 }
 
 struct Installation {
     nodes: Vec<Node>,
     taps: Vec<Wiretap>,
     postgres: Postgres,
+    node_clocks: [FakeClock; 3],
+    database_clock: FakeClock,
 }
 
 impl Installation {
     /// The first node's clock is seven minutes ahead, and the second's as far behind.
     fn start() -> Installation {
-        let postgres = Postgres::started();
+        let (mut postgres, database_clock) = (Postgres::started(), FakeClock::at("+0"));
+        postgres.crash();
+        postgres.env.extend(database_clock.env());
+        postgres.start();
         let taps: Vec<_> = (0..3).map(|_| Wiretap::before(&postgres)).collect();
-        let faketime =
-            format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-        let nodes = [("a", "+7m"), ("b", "-7m"), ("c", "+0")].into_iter().zip(&taps).map(|((name, offset), tap)| {
+        let node_clocks = NODE_CLOCKS.map(FakeClock::at);
+        let nodes = ["a", "b", "c"].into_iter().zip(&node_clocks).zip(&taps).map(|((name, clock), tap)| {
             let mut node = Node::on_database(name, &tap.url());
             node.flags.push("--registration-ttl-seconds=86400".into());
-            let skew = [("LD_PRELOAD", &*faketime), ("FAKETIME", offset), ("FAKETIME_DONT_FAKE_MONOTONIC", "1"), ("FAKETIME_DISABLE_SHM", "1")];
-            node.env.extend(skew.map(|(name, value)| (name, value.into())));
+            node.env.extend(clock.env());
             node.start();
             node.apply(json!({ "name": name, "buildId": "game", "buffer": 1, "maxReplicas": 6, "provisionTimeoutSeconds": 120 }));
             node
         });
         let nodes: Vec<_> = nodes.collect();
         let minutes: BTreeSet<_> = nodes.iter().map(|node| node.log()[..15].to_owned()).collect();
-        assert!(minutes.len() > 1, "the nodes' clocks agree; install faketime");
+        assert!(minutes.len() > 1, "the nodes' clocks agree");
         for port in 1..=REGISTERED_SERVERS {
             let listing = json!({ "landType": "lobby", "port": port, "maxSessions": 1 });
             nodes[0].register(&format!("registered-{port}"), listing).expect(200);
         }
-        Installation { nodes, taps, postgres }
+        Installation { nodes, taps, postgres, node_clocks, database_clock }
     }
 
     fn is_missed(&self, victim: usize) -> bool {
@@ -100,6 +106,33 @@ impl Installation {
                 tap.arm(Harm::CutAfterCommit, "dsm-req-");
                 tap.wait_until_sprung();
             }),
+            Fault::StepTheDatabasesClock => {
+                let lasting =
+                    json!({ "maxSessionSeconds": 3600, "name": "long", "maxReplicas": 1 });
+                let node = &self.nodes[victim];
+                node.apply(lasting);
+                let id = format!("long-{}", fastrand::u64(..));
+                let request = json!({ "buildId": "long", "region": "local", "sessionId": id });
+                node.post("/AllocateServer", request).expect(202);
+                node.wait_for_status(&id, "ACTIVE");
+                for offset in ["+2h", "-2h", "+0"] {
+                    let last_step =
+                        || node.events("ClockStepped").pop().and_then(|it| it["id"].as_u64());
+                    let before = last_step();
+                    self.database_clock.set(offset);
+                    wait_until("the step to be seen", || last_step() > before);
+                    others_go_on();
+                }
+                assert_eq!(node.options(&id).body["status"], "ACTIVE");
+                node.release(&id);
+                node.cli(&["delete", "fleet", "long"]);
+            }
+            Fault::StepANodesClock => {
+                for offset in ["+2h", NODE_CLOCKS[victim]] {
+                    self.node_clocks[victim].set(offset);
+                    others_go_on();
+                }
+            }
         }
         others_go_on();
     }
@@ -148,6 +181,8 @@ fn no_fault_loses_doubles_reverses_or_leaks_anything() {
                 frozen(true),
                 Fault::CrashTheDatabase,
                 Fault::CutAfterCommit,
+                Fault::StepTheDatabasesClock,
+                Fault::StepANodesClock,
             ];
             random.shuffle(&mut faults);
             for fault in faults {

@@ -65,8 +65,8 @@ impl Writer {
 
     pub fn run<C: Command>(&mut self, command: C) -> Result<C::Reply, StoreError> {
         let head = self.store.begin(&mut hear(&mut self.core, &mut self.loads))?;
-        let reply = self.core.execute(command, head.now + self.ahead, fastrand::u64(..));
-        self.store.commit(head, &self.core.batch()).inspect_err(|_| self.core.undo())?;
+        let reply = self.core.execute(command, head.clock + self.ahead, fastrand::u64(..));
+        self.store.commit(head.clock, &self.core.batch()).inspect_err(|_| self.core.undo())?;
         self.core.commit();
         Ok(reply)
     }

@@ -1,6 +1,9 @@
 //! What the tests share: a node to drive, players, and waiting for conditions.
 
 mod certificates;
+mod clock;
+#[cfg(target_os = "linux")]
+mod disk;
 mod http;
 mod kube;
 #[cfg(target_os = "linux")]
@@ -21,6 +24,9 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub use self::certificates::make_certificate;
+pub use self::clock::FakeClock;
+#[cfg(target_os = "linux")]
+pub use self::disk::SmallDisk;
 pub use self::http::{Connection, Reply, encode};
 pub use self::kube::{GAME_IMAGE, Kube};
 #[cfg(target_os = "linux")]

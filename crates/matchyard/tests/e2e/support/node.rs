@@ -71,7 +71,7 @@ impl Node {
         self.name = Some(name.into());
     }
 
-    fn on_sqlite(flags: &[&str]) -> Node {
+    pub fn on_sqlite(flags: &[&str]) -> Node {
         let (folder, ports) = (
             TempDir::new_in(std::env::temp_dir().canonicalize().unwrap()).unwrap(),
             Ports::claim(),

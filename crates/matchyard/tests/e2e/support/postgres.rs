@@ -18,6 +18,8 @@ pub struct Postgres {
     pub ports: Ports,
     /// `-c` settings, for the next start.
     pub settings: Vec<String>,
+    /// More variables, for the next start.
+    pub env: Vec<(&'static str, std::ffi::OsString)>,
     folder: TempDir,
 }
 
@@ -37,8 +39,14 @@ impl Postgres {
     /// It has the database `games`, which the role `matchyard` owns. That role is no superuser.
     pub fn started() -> Postgres {
         let (folder, ports) = (TempDir::new().unwrap(), Ports::claim());
-        let mut postgres =
-            Postgres { server: None, port: ports.first, ports, settings: Vec::new(), folder };
+        let mut postgres = Postgres {
+            server: None,
+            port: ports.first,
+            ports,
+            settings: Vec::new(),
+            env: Vec::new(),
+            folder,
+        };
         postgres.give_away(postgres.folder.path());
         let mut init = postgres.command(program("initdb"));
         let made = init
@@ -89,6 +97,7 @@ impl Postgres {
         let mut command = self.command(program("postgres"));
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.to_string()]);
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
+        command.envs(self.env.clone());
         self.server = Some(Background::start(
             command.stderr(File::create(self.folder.path().join("log")).unwrap()),
         ));
