@@ -1,6 +1,7 @@
 //! This node's copy of the committed state, and everyone on the node who follows it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use matchyard_core::Core;
 use matchyard_core::model::{Batch, ClockSteps, Event, Lease, LeaseKey, RecordKey};
@@ -24,6 +25,8 @@ pub(crate) struct Replica {
     pub clock_steps: watch::Sender<ClockSteps>,
     /// Rung when a site, or its lease, may have changed.
     pub leases_changed: watch::Sender<()>,
+    /// When it last learnt of a commit, by any node.
+    pub changed_at: Instant,
     /// One for each site that this node drives.
     held: Vec<HeldLease>,
 }
@@ -50,6 +53,7 @@ impl Replica {
             feed: Arc::default(),
             clock_steps: watch::Sender::default(),
             leases_changed: watch::Sender::new(()),
+            changed_at: Instant::now(),
             held: Vec::new(),
         }
     }
@@ -80,11 +84,12 @@ impl Replica {
         self.announce(batch);
     }
 
-    fn announce(&self, batch: &Batch) {
+    fn announce(&mut self, batch: &Batch) {
         self.clock_steps.send_replace(self.core.ledger.clock_steps);
         self.waiters.wake(batch, &self.core);
         if !batch.is_empty() {
             self.history.note_commit(&batch.events);
+            self.changed_at = Instant::now();
         }
         if batch
             .changes

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use matchyard_core::Core;
 use matchyard_core::command::{Register, Renew, StartNode, StartRefusal, Tick};
 use matchyard_core::model::{Authority, Lease, NodeConfig, Seconds, Timestamp};
-use matchyard_store::{Head, Store};
+use matchyard_store::{HINTS_EVERY, Head, Store};
 
 use crate::clock::StoreClock;
 use crate::health::Health;
@@ -118,7 +118,9 @@ impl Writer {
             }
             patience = writer.time_to_next_transaction();
             if writer.is_shared && writer.retry_at.is_none() {
-                patience = patience.min(LOOK_EVERY);
+                // A commit that closely follows another has no hint of its own.
+                let is_busy = writer.replica.changed_at.elapsed() < 2 * HINTS_EVERY;
+                patience = patience.min(if is_busy { HINTS_EVERY } else { LOOK_EVERY });
             }
         }
     }
@@ -155,10 +157,12 @@ impl Writer {
     fn take_turn(&mut self, waiting: &mut Waiting, jobs: &Receiver<Job>) {
         let is_needed = !waiting.writes.is_empty() || self.time_to_next_transaction().is_zero();
         let committed = is_needed.then(|| {
-            let mut batch = Vec::new();
+            let (mut batch, is_far) = (Vec::new(), self.foresee(&waiting.writes));
             let committed = self.transact(|writer, now| {
                 // Most of a batch arrives while another node has the lock.
-                waiting.gather(jobs.try_iter(), &mut writer.replica);
+                if !is_far {
+                    waiting.gather(jobs.try_iter(), &mut writer.replica);
+                }
                 writer.run_batch(&mut waiting.writes, &mut batch, now)
             });
             if committed.is_err() {
@@ -181,6 +185,17 @@ impl Writer {
             Ok(()) => waiting.reads.run(|read| read(Ok(&mut reader))),
             Err(error) => waiting.reads.take_all().for_each(|read| read(Err(error.clone()))),
         }
+    }
+
+    /// Returns whether the store is far. Then a batch is only what has been foreseen here, so that the
+    /// lock is held for one round trip.
+    fn foresee(&mut self, writes: &Lanes<Box<dyn Write>>) -> bool {
+        let Some(peers) = self.store.peers() else { return false };
+        let is_far = peers.is_far();
+        peers.foresee(
+            &mut writes.front().take_while(|_| is_far).filter_map(|write| write.session_id()),
+        );
+        is_far
     }
 
     /// Waking the runtime once costs less than waking it for each caller.

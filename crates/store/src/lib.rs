@@ -124,10 +124,21 @@ pub trait Store: Send {
     ) -> Result<Option<Timestamp>, StoreError>;
 }
 
+/// Each hint wakes every node, and a process of the database for each.
+pub const HINTS_EVERY: std::time::Duration = std::time::Duration::from_millis(10);
+
 /// The other nodes, reached through the store so that no node needs another's address.
 pub trait Peers {
-    /// `hint` is called soon after most of their commits. Nothing may depend on it.
+    /// `hint` is called soon after most of their commits, but for only one in [`HINTS_EVERY`].
+    /// Nothing may depend on it.
     fn listen(&mut self, hint: Box<dyn Fn() + Send>);
+
+    /// Whether each round trip inside a transaction holds the others up for long.
+    fn is_far(&self) -> bool;
+
+    /// From now on [`Store::begin`] looks these up too, so that [`Store::finished_sessions`] needs no
+    /// round trip for them.
+    fn foresee(&mut self, ids: &mut dyn Iterator<Item = &str>);
 
     /// Leaves a question for whoever drives `site`, for a minute. Returns its number.
     fn ask(&mut self, site: SiteKey, question: &str) -> Result<i64, StoreError>;

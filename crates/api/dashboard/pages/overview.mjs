@@ -98,7 +98,7 @@ export async function overviewPage({ overview, isAdmin }) {
       others.length > 0 &&
         card(
           "Other fleets",
-          fleets.next !== undefined && "Search finds those past the first 1,000.",
+          fleets.next !== undefined && `Search finds those past the first ${number(all.length)}.`,
           fleetTable(others),
         ),
     ),

@@ -41,7 +41,7 @@ pub(super) fn routes() -> Routes {
         .add(
             "POST /v1/fleets",
             "applyFleets",
-            "Creates or updates all of these fleets, or none",
+            "Creates or updates these fleets; none if one is refused",
             apply,
         )
         .add(

@@ -151,7 +151,10 @@ fn add_finished_sessions(node: &mut Node, count: u64) {
         };
         let head = store.begin(&mut drop).unwrap();
         store
-            .commit(head, &Batch { changes: (0..AT_ONCE).map(copy).collect(), ..Batch::default() })
+            .commit(
+                head.clock,
+                &Batch { changes: (0..AT_ONCE).map(copy).collect(), ..Batch::default() },
+            )
             .unwrap();
     }
     drop(store);

@@ -28,14 +28,16 @@ pub fn megabytes(pid: u32, fields: &[&str]) -> f64 {
         .sum()
 }
 
+/// All the processor time that the process has used.
+pub fn cpu_seconds(pid: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let fields = stat.rsplit(')').next().unwrap().split_whitespace();
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+}
+
 /// The share of one core, in percent, that the process uses while `work` runs.
 pub fn cpu_during(pid: u32, work: impl FnOnce()) -> f64 {
-    let hundredths = || -> f64 {
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        let fields = stat.rsplit(')').next().unwrap().split_whitespace();
-        fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
-    };
-    let before = hundredths();
+    let before = cpu_seconds(pid);
     let took = millis(work);
-    (hundredths() - before) * 1000.0 / took
+    (cpu_seconds(pid) - before) * 100_000.0 / took
 }

@@ -48,7 +48,7 @@ enum Command {
     Demo(demo::Options),
     /// Write a commented fleet file to start from
     Init(init::Options),
-    /// Create or update fleets: all of the file, or none
+    /// Create or update fleets; if one is refused, none is applied
     Apply(apply::Options),
     /// List fleets, servers, sessions, nodes or events
     Get(get::Options),

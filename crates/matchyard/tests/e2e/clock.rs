@@ -15,7 +15,7 @@ fn a_step_ends_no_match_frees_no_seat_and_does_not_outlast_its_correction() {
     node.start();
     node.apply(json!({ "maxSessionSeconds": 3600 }));
     node.active("match");
-    node.register("lobby", json!({ "landType": "lobby", "capacity": 4 })).expect(200);
+    node.register("lobby", json!({ "landType": "lobby", "maxPlayers": 4 })).expect(200);
     let place = |node: &Node, group| {
         let request = json!({ "queueKey": "lobby", "groupId": group, "groupSize": 4 });
         node.admin("POST /v1/provisioning/allocate", request).status
@@ -27,7 +27,7 @@ fn a_step_ends_no_match_frees_no_seat_and_does_not_outlast_its_correction() {
         clock.set(offset);
         wait_until("the step to be seen", || node.events("ClockStepped").len() == steps);
         assert_eq!(now(&node), hours);
-        assert_eq!(hours_ahead(&node.list("sessions?id=match")[0]["requestedAt"]), hours);
+        assert_eq!(hours_ahead(&node.list("sessions?sessionId=match")[0]["requestedAt"]), hours);
         assert_eq!(node.options("match").body["status"], "ACTIVE");
         assert_eq!(place(&node, "second"), 503);
     }

@@ -177,7 +177,7 @@ fn callers_cannot_take_the_descriptors_that_servers_need() {
     let mut node = Node::stopped(&[]);
     node.start_through(&["/bin/sh", "-c", "ulimit -n 256 && exec \"$@\"", "sh"]);
     let follow = format!(
-        "GET /v1/events?follow=true HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+        "GET /v1/events/stream HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
     );
     let crowd = || (0..300).map(|n| begin(&node, if n % 20 == 0 { &follow } else { "" }));
     let _before: Vec<_> = crowd().collect();

@@ -18,6 +18,7 @@ mod games;
 mod history;
 mod hosted;
 mod kubernetes;
+mod large;
 mod listener;
 mod manual;
 mod monitoring;

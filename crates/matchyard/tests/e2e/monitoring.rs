@@ -156,3 +156,21 @@ fn a_matchmaker_follows_its_sessions_and_resumes_after_a_restart() {
     node.active("later");
     assert!(stream.map_while(Result::ok).all(|line| !line.contains("later")));
 }
+
+#[test]
+fn a_stream_about_one_name_gets_all_of_its_events_and_no_others() {
+    let node = Node::started(&[]);
+    node.register("server", json!({})).expect(200);
+    let bearer = format!("Authorization: Bearer {TOKEN}");
+    let [mut one, mut all] = ["match-7", "server"]
+        .map(|name| lines_of(&node, &format!("/v1/events/stream?about={name}"), &bearer));
+    let ids = Vec::from_iter((0..100).map(|number| format!("match-{number}")));
+    for id in &ids {
+        node.active(id);
+    }
+    node.release("match-7");
+    for kind in ["SessionActive", "SessionEnded"] {
+        assert!(includes(&next_event(&mut one), &json!({ "kind": kind, "sessionId": "match-7" })));
+    }
+    ids.iter().for_each(|id| assert_eq!(next_event(&mut all)["sessionId"], **id));
+}

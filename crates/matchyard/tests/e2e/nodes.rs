@@ -270,3 +270,18 @@ fn nodes_work_through_a_pooler_that_shares_connections_between_transactions() {
     });
     nodes[0].assert_nothing_runs();
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_node_far_from_its_database_says_so_and_answers_as_a_near_one() {
+    let postgres = Postgres::started();
+    let tap = Wiretap::far_from(&postgres, std::time::Duration::from_millis(30));
+    let ([near], mut far) = (postgres.nodes(["near"]), Node::on_database("far", &tap.url()));
+    far.start();
+    assert_contains(far.log(), "ms away");
+    near.register("server", json!({})).expect(200);
+    far.active("match");
+    near.release("match");
+    assert_eq!(far.allocate("match").body, near.allocate("match").body);
+    assert_eq!(far.options("match").body["status"], "DEALLOCATED");
+}

@@ -1,9 +1,10 @@
 //! Following what has been committed: from the log, or else from a snapshot.
 
 use matchyard_core::model::Timestamp;
-use tokio_postgres::{SimpleQueryMessage, SimpleQueryRow};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Row};
 
-use super::link::{Fault, Link, PATIENCE};
+use super::link::{Link, Parameters};
 use super::{READING, column};
 use crate::error::During;
 use crate::migration::FORMAT;
@@ -11,7 +12,7 @@ use crate::rows::decode;
 use crate::{Head, StoreError, StoreUpdate};
 
 /// Bounds what a node that is behind reads while it holds the lock.
-const COMMITS_AT_ONCE: u32 = 64;
+const COMMITS_AT_ONCE: i64 = 64;
 
 pub(super) const LIVE_RECORDS: &str = "SELECT ledger, revision, stamp FROM matchyard.head
     UNION ALL SELECT record, NULL, NULL FROM matchyard.records";
@@ -41,42 +42,29 @@ impl Follower {
         Follower { installation, position: None }
     }
 
-    /// Runs `before`, then reads the head and the commits that lead to it, in one round trip.
-    pub fn fetch(&self, link: &mut Link, before: &str) -> Result<Vec<SimpleQueryRow>, Fault> {
+    /// Reads the head and the commits that lead to it.
+    pub async fn fetch(&self, client: &Client) -> Result<Vec<Row>, tokio_postgres::Error> {
         let known = self.position.map_or(i64::MAX, |position| position.revision);
-        let sql = format!(
-            "{before};
-             SELECT format, installation, head.revision, head.stamp, committed_at,
-                    (extract(epoch FROM clock_timestamp()) * 1000)::int8, log.revision, parent, log.stamp, batch
-             FROM matchyard.head LEFT JOIN
-                  (SELECT * FROM matchyard.log WHERE revision > {known} ORDER BY revision LIMIT {COMMITS_AT_ONCE}) AS log
-                  ON true ORDER BY log.revision"
-        );
-        let messages = link.call(PATIENCE, async |client| client.simple_query(&sql).await)?;
-        let last_answer =
-            messages.iter().rposition(|it| matches!(it, SimpleQueryMessage::RowDescription(_)));
-        let rows = messages.into_iter().skip(last_answer.unwrap_or(0));
-        Ok(rows
-            .filter_map(|it| if let SimpleQueryMessage::Row(row) = it { Some(row) } else { None })
-            .collect())
+        let parameters: Parameters<'_> = &[(&known, Type::INT8), (&COMMITS_AT_ONCE, Type::INT8)];
+        client.query_typed("SELECT * FROM matchyard.news($1, $2)", parameters).await
     }
 
     pub fn take(
         &mut self,
-        rows: &[SimpleQueryRow],
+        rows: &[Row],
         hear: &mut dyn FnMut(StoreUpdate),
     ) -> Result<Progress, StoreError> {
         let head = rows.first().ok_or("it has no head").during(READING)?;
-        let number = |row: &SimpleQueryRow, index: usize| row.get(index)?.parse::<i64>().ok();
+        let number = |row: &Row, index: usize| row.try_get::<_, i64>(index).ok();
         let position = |row, revision, stamp| {
             Some(Position { revision: number(row, revision)?, stamp: number(row, stamp)? })
         };
         StoreError::check_format("the database", number(head, 0).unwrap_or(0) as u32, FORMAT)?;
-        if head.get(1) != Some(&self.installation) {
+        if column::<&str>(head, 1)? != self.installation {
             return Err(StoreError::Lost);
         }
         for row in rows {
-            let (Some(commit), Some(batch)) = (position(row, 6, 8), row.get(9)) else { break };
+            let (Some(commit), Some(batch)) = (position(row, 6, 8), column(row, 9)?) else { break };
             if self.position.map(|known| known.stamp) != number(row, 7) {
                 return Ok(Progress::Lost);
             }

@@ -4,7 +4,7 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{Stream, TryStreamExt, stream};
 use tokio::runtime::{Builder, Runtime};
@@ -51,7 +51,11 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Fault {
         match error.code() {
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Fault::Locked,
-            Some(&SqlState::UNDEFINED_TABLE) => Fault::NoTable,
+            Some(
+                &SqlState::UNDEFINED_TABLE
+                | &SqlState::UNDEFINED_FUNCTION
+                | &SqlState::UNDEFINED_SCHEMA,
+            ) => Fault::NoTable,
             _ => Fault::Broken(describe(&error)),
         }
     }
@@ -86,6 +90,20 @@ impl Link {
         let messages = stream::poll_fn(move |context| connection.poll_message(context));
         self.open = Some((client, Box::pin(messages)));
         Ok(true)
+    }
+
+    /// The quickest of a few, unless one is within `enough`: a busy machine can delay any one.
+    pub fn round_trip(&mut self, enough: Duration) -> Result<Duration, Fault> {
+        let mut quickest = Duration::MAX;
+        for _ in 0..5 {
+            let sent = Instant::now();
+            self.run("")?;
+            quickest = quickest.min(sent.elapsed());
+            if quickest <= enough {
+                break;
+            }
+        }
+        Ok(quickest)
     }
 
     /// `work` must bound its own waits.

@@ -10,30 +10,32 @@ mod schema;
 mod tls;
 mod write;
 
+use std::collections::HashSet;
 use std::fs::File;
+use std::time::Duration;
 
 use matchyard_core::model::{
-    Batch, Event, PAGE_BYTES, Page, Paging, Seconds, Server, Session, SiteKey, Text, Timestamp,
+    Batch, Event, PAGE_BYTES, Page, Paging, Server, Session, SiteKey, Text, Timestamp,
 };
-use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
+use tokio_postgres::{Client, Row};
 
 pub(crate) use self::archive::{export, import};
 pub use self::database::Database;
 use self::follow::{Follower, Position, Progress};
-use self::link::{Fault, Link, Parameters};
+use self::link::{Fault, Link, PATIENCE, Parameters};
 use self::lock::LockContention;
 use self::write::Commit;
 use crate::error::During;
 use crate::rows::saturate;
 use crate::{
-    EVENTS_SEARCHED_AT_ONCE, Head, PURGED_AT_ONCE, Peers, Store, StoreError, StoreUpdate, rows,
+    EVENTS_SEARCHED_AT_ONCE, HINTS_EVERY, Head, PURGED_AT_ONCE, Peers, Store, StoreError,
+    StoreUpdate, rows,
 };
 
 const READING: &str = "read the store";
-/// A node that is further behind than this reloads.
-const LOG_KEPT: Seconds = Seconds::whole(30);
-const COMMITS_BETWEEN_TRIMS: i64 = 32;
+/// Zones of one region are nearer than this.
+const NEAR: Duration = Duration::from_millis(5);
 
 pub(crate) struct PostgresStore {
     link: Link,
@@ -41,6 +43,13 @@ pub(crate) struct PostgresStore {
     contention: LockContention,
     /// Tells its own notifications from the others'.
     signature: i64,
+    /// The time of the last commit that anyone made.
+    committed_at: Option<Timestamp>,
+    is_far: bool,
+    /// Ids that are looked up in the round trip that takes the lock.
+    foreseen: HashSet<String>,
+    /// What that found, until the transaction ends.
+    found: Option<Vec<Session>>,
     /// Its listener ends when this is dropped.
     listening: Option<tokio::sync::oneshot::Sender<()>>,
     _lock: File,
@@ -78,13 +87,47 @@ fn is_storable(text: &&str) -> bool {
     !text.contains('\0')
 }
 
+async fn look_up(client: &Client, ids: &[&str]) -> Result<Vec<Row>, tokio_postgres::Error> {
+    let ids: Vec<_> = ids.iter().copied().filter(is_storable).collect();
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    client.query_typed("SELECT matchyard.finished($1)", &[(&ids, Type::TEXT_ARRAY)]).await
+}
+
+fn sessions(found: &[Row]) -> Result<Vec<Session>, StoreError> {
+    found.iter().map(|row| rows::session(column(row, 0)?)).collect()
+}
+
+/// Measures, and warns if it is.
+fn is_far(link: &mut Link) -> Result<bool, StoreError> {
+    let round_trip = link.round_trip(NEAR).during(READING)?;
+    if round_trip > NEAR {
+        tracing::warn!(
+            "the database is {} ms away, and every other node waits that long for each commit of this one; \
+             run nodes beside their database",
+            round_trip.as_millis()
+        );
+    }
+    Ok(round_trip > NEAR)
+}
+
 impl PostgresStore {
     pub fn open(database: &Database, lock: File) -> Result<PostgresStore, StoreError> {
         let mut link = Link::open(database)?;
         schema::bring_up_to_date(&mut link)?;
-        let follower = Follower::new(archive::origin(&mut link)?.0);
-        let (contention, signature) = (LockContention::default(), random()?);
-        Ok(PostgresStore { link, follower, contention, signature, listening: None, _lock: lock })
+        Ok(PostgresStore {
+            follower: Follower::new(archive::origin(&mut link)?.0),
+            contention: LockContention::default(),
+            signature: random()?,
+            committed_at: None,
+            is_far: is_far(&mut link)?,
+            foreseen: HashSet::new(),
+            found: None,
+            listening: None,
+            link,
+            _lock: lock,
+        })
     }
 
     /// One round trip's worth of news, with the lock or without.
@@ -93,12 +136,21 @@ impl PostgresStore {
         locking: bool,
         hear: &mut dyn FnMut(StoreUpdate),
     ) -> Result<Progress, StoreError> {
-        let PostgresStore { link, follower, contention, .. } = self;
-        let rows = loop {
+        let PostgresStore { link, follower, contention, foreseen, .. } = self;
+        let (rows, found) = loop {
             let is_new = link.connect()?;
-            let fetched = match locking {
-                true => contention.win(link, |link| follower.fetch(link, &lock::statements())),
-                false => follower.fetch(link, ""),
+            if is_new {
+                // It may be to another of the URL's hosts.
+                self.is_far = is_far(link)?;
+            }
+            let fetched = if locking {
+                let (lock, ids) =
+                    (lock::statements(), Vec::from_iter(foreseen.iter().map(String::as_str)));
+                let begin = async |client: &Client| tokio::try_join!(biased; client.batch_execute(&lock), follower.fetch(client), look_up(client, &ids));
+                let won = contention.win(link, |link| link.call(PATIENCE, begin));
+                won.map(|((), rows, found)| (rows, Some(found)))
+            } else {
+                link.call(PATIENCE, async |client| Ok((follower.fetch(client).await?, None)))
             };
             if matches!(fetched, Err(Fault::NoTable)) {
                 return Err(StoreError::Lost);
@@ -108,6 +160,7 @@ impl PostgresStore {
                 break fetched.during(READING)?;
             }
         };
+        self.found = found.as_deref().map(sessions).transpose()?;
         let before = follower.position;
         let progress = follower.take(&rows, hear);
         if follower.position != before {
@@ -165,6 +218,7 @@ impl Store for PostgresStore {
         loop {
             let progress = self.follow(true, hear);
             if let Ok(Progress::Current(head)) = progress {
+                self.committed_at = head.committed_at;
                 return Ok(head);
             }
             self.roll_back();
@@ -180,17 +234,12 @@ impl Store for PostgresStore {
         };
         let stamp = random().inspect_err(|_| self.roll_back())?;
         let position = Position { revision: known.revision + 1, stamp };
-        let mut then = format!("NOTIFY matchyard, '{}'; COMMIT", self.signature);
-        if position.revision % COMMITS_BETWEEN_TRIMS == 0 {
-            let front = format!(
-                "SELECT revision FROM matchyard.log ORDER BY revision LIMIT {}",
-                2 * COMMITS_BETWEEN_TRIMS
-            );
-            let cutoff = now.minus(LOG_KEPT).0;
-            then = format!(
-                "DELETE FROM matchyard.log WHERE revision = ANY (ARRAY({front})) AND at < {cutoff}; {then}"
-            );
-        }
+        let period = |at: Timestamp| at.0 / HINTS_EVERY.as_millis() as i64;
+        let then = match self.committed_at.map(period) == Some(period(now)) {
+            true => "COMMIT".into(),
+            false => format!("NOTIFY matchyard, '{}'; COMMIT", self.signature),
+        };
+        self.found = None;
         let commit =
             Commit { batch, at: Some(now), stamp, log: Some(rows::encode(batch)), then: &then };
         commit
@@ -202,18 +251,20 @@ impl Store for PostgresStore {
     }
 
     fn roll_back(&mut self) {
+        self.found = None;
         // If this fails the connection is dropped, which does the same.
         let _ = self.link.run("ROLLBACK");
     }
 
     fn finished_sessions(&mut self, ids: &[&str]) -> Result<Vec<Session>, StoreError> {
-        let ids: Vec<_> = ids.iter().copied().filter(is_storable).collect();
-        if ids.is_empty() {
-            return Ok(Vec::new());
+        if let Some(found) = &self.found
+            && ids.iter().all(|id| self.foreseen.contains(*id))
+        {
+            return Ok(found.iter().filter(|it| ids.contains(&&*it.id)).cloned().collect());
         }
-        let sql = "SELECT record FROM matchyard.finished_sessions WHERE id = ANY ($1)";
-        let found = self.link.query(sql, &[(&ids, Type::TEXT_ARRAY)]).during(READING)?;
-        found.iter().map(|row| rows::session(column(row, 0)?)).collect()
+        sessions(
+            &self.link.call(PATIENCE, async |client| look_up(client, ids).await).during(READING)?,
+        )
     }
 
     fn list_finished_sessions(&mut self, paging: Paging) -> Result<Page<Session>, StoreError> {

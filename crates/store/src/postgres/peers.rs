@@ -37,6 +37,14 @@ impl Peers for PostgresStore {
         }
     }
 
+    fn is_far(&self) -> bool {
+        self.is_far
+    }
+
+    fn foresee(&mut self, ids: &mut dyn Iterator<Item = &str>) {
+        self.foreseen = ids.map(String::from).collect();
+    }
+
     fn ask(&mut self, site: SiteKey, question: &str) -> Result<i64, StoreError> {
         let sql = "WITH old AS (DELETE FROM matchyard.questions WHERE asked_at < now() - interval '1 minute')
                    INSERT INTO matchyard.questions (number, node, question) VALUES ($1, $2, $3)";

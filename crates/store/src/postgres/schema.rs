@@ -14,7 +14,7 @@ use crate::migration::{FORMAT, Migration};
 
 /// What each format does to the tables. Never edit a released one.
 const MIGRATIONS: [&str; FORMAT as usize] =
-    [include_str!("0001_records.sql"), "TRUNCATE matchyard.log"];
+    [include_str!("0001_records.sql"), include_str!("0002_functions.sql")];
 const MIGRATION_PATIENCE: Duration = Duration::from_secs(3600);
 
 pub(super) struct SchemaStatus {

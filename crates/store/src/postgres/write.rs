@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use matchyard_core::model::{Batch, Timestamp};
+use matchyard_core::model::{Batch, Seconds, Timestamp};
 use tokio_postgres::types::Type;
 
 use super::link::{Fault, Link, PATIENCE, Parameters};
@@ -10,20 +10,9 @@ use crate::rows::{Finished, Rows};
 
 const SLOWEST_BYTES_PER_SECOND: usize = 1_000_000;
 
-/// Planning is most of what the statement costs, so it has only the parts that a batch needs.
-const PARTS: [&str; 6] = [
-    "removed AS (DELETE FROM matchyard.records WHERE key = ANY ($1)),",
-    "live AS (INSERT INTO matchyard.records SELECT unnest($2), unnest($3)
-              ON CONFLICT (key) DO UPDATE SET record = excluded.record),",
-    "sessions AS (INSERT INTO matchyard.finished_sessions (id, at, record) SELECT unnest($4), unnest($5), unnest($6)
-                  ON CONFLICT (id) DO UPDATE SET position = DEFAULT, at = excluded.at, record = excluded.record),",
-    "servers AS (INSERT INTO matchyard.gone_servers (id, at, record, node) SELECT unnest($7), unnest($8), unnest($9), unnest($10)
-                 ON CONFLICT (id) DO UPDATE SET position = DEFAULT, at = excluded.at, record = excluded.record),",
-    "events AS (INSERT INTO matchyard.events SELECT unnest($11), unnest($12), unnest($13), unnest($18)),",
-    "logged AS (INSERT INTO matchyard.log SELECT revision + 1, stamp, $16, $14, $17 FROM matchyard.head),",
-];
-const HEAD: &str = "head AS (UPDATE matchyard.head
-    SET revision = revision + 1, committed_at = $14, ledger = coalesce($15, ledger), stamp = $16) SELECT";
+/// A node that is further behind than this reloads.
+const LOG_KEPT: Seconds = Seconds::whole(30);
+const WRITE: &str = "SELECT matchyard.write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
 
 pub(super) struct Commit<'a> {
     pub batch: &'a Batch,
@@ -56,27 +45,17 @@ impl Commit<'_> {
             (&events.0, numbers.clone()),
             (&events.1, numbers),
             (&events.2, texts),
+            (&events.3, Type::BOOL_ARRAY),
             (&self.at.map(|at| at.0), Type::INT8),
             (&rows.ledger, Type::TEXT),
             (&self.stamp, Type::INT8),
             (&self.log, Type::TEXT),
-            (&events.3, Type::BOOL_ARRAY),
+            (&self.at.map(|at| at.minus(LOG_KEPT).0), Type::INT8),
         ];
         let bytes = self.log.as_ref().map_or(0, String::len);
-        let sizes = [
-            rows.removed.len(),
-            keys.len(),
-            sessions.0.len(),
-            servers.0.len(),
-            events.0.len(),
-            bytes,
-        ];
-        let parts =
-            PARTS.into_iter().zip(sizes).filter(|(_, size)| *size > 0).map(|(part, _)| part);
-        let sql: String = ["WITH "].into_iter().chain(parts).chain([HEAD]).collect();
         let patience = PATIENCE + Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
         link.call(patience, async |client| {
-            let write = client.query_typed(&sql, parameters);
+            let write = client.query_typed(WRITE, parameters);
             tokio::try_join!(biased; write, client.batch_execute(self.then)).map(drop)
         })
     }

@@ -144,3 +144,36 @@ fn each_tls_mode_checks_what_it_says() {
         assert_contains(format!("{options}: {}", connect(host, options)), outcome);
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_commit_does_not_read_through_the_old_heads_that_a_held_snapshot_keeps() {
+    let (postgres, _grounds, [mut busy, _]) = two_writers();
+    let _snapshot = postgres.hold_snapshot();
+    (0..1000).for_each(|id| busy.allocate(&id.to_string()).unwrap());
+    let pages = postgres.sql(&format!(
+        "BEGIN; DO $$ BEGIN PERFORM matchyard.news(0, 0); PERFORM matchyard.write({}0, NULL, 0, NULL, 0); END $$;
+         SELECT pg_stat_get_xact_blocks_fetched('matchyard.head'::regclass), pg_relation_size('matchyard.head') / 8192",
+        "NULL, ".repeat(14)
+    ));
+    let pages: Vec<u32> = pages.split('|').map(|it| it.parse().unwrap()).collect();
+    assert!((1..10).contains(&pages[0]) && pages[1] > 10, "read, and in all: {pages:?}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_far_store_finds_what_was_foreseen_without_another_round_trip() {
+    let (postgres, _grounds, [mut near, _]) = two_writers();
+    let tap = Wiretap::far_from(&postgres, std::time::Duration::from_millis(30));
+    let ground = Ground::on(&tap.url());
+    let mut far = Writer::open(&ground).store;
+    assert!(far.peers().unwrap().is_far());
+    far.peers().unwrap().foresee(&mut ["done", "too", "new"].into_iter());
+    ["done", "too", "unforeseen"].into_iter().for_each(|id| near.finish(id));
+
+    far.begin(&mut drop).unwrap();
+    assert_eq!(far.finished_sessions(&["done", "unforeseen"]).unwrap().len(), 2);
+    tap.arm(Harm::Swallow, "matchyard");
+    let found = far.finished_sessions(&["done", "new"]).unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(|it| &*it.id)), ["done"]);
+}

@@ -66,3 +66,32 @@ fn a_killed_nodes_damaged_store_is_refused_without_its_log_being_written_into_it
     );
     assert!(files.map(|file| fs::read(file).unwrap()) == before);
 }
+
+#[test]
+fn a_backup_holds_no_snapshot_while_it_waits_for_its_reader() {
+    struct Slow<F>(F);
+    impl<F: FnMut()> std::io::Write for Slow<F> {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let ground = Ground::sqlite();
+    let (mut writer, mut writes) = (Writer::with_one_server(&ground), 0);
+    writer.finish("history");
+    let file = rusqlite::Connection::open(ground.place.directory.join("matchyard.db")).unwrap();
+    let mut reader = Slow(|| {
+        writes += 1;
+        writer.finish(&writes.to_string());
+        wait_until("the log to be emptied", || {
+            !file
+                .query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+                .unwrap()
+        });
+    });
+    ground.place.back_up(&mut reader).unwrap();
+    assert!(writes > 3);
+}

@@ -129,24 +129,26 @@ impl Postgres {
         self.try_sql(database, sql).unwrap()
     }
 
-    fn try_sql(&self, database: &str, sql: &str) -> Result<String, String> {
-        let (port, script) = (self.port.to_string(), self.folder.path().join("script.sql"));
-        fs::write(&script, sql).unwrap();
+    /// Nothing that is changed or deleted meanwhile can be cleaned up.
+    pub fn hold_snapshot(&self) -> Background {
+        let sql = "SET client_connection_check_interval = 10; SELECT pg_sleep(3600)";
+        let holder = Background::start(self.psql("games").args(["-c", sql]));
+        let sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+        wait_until("the snapshot", || self.sql(sleepers) == "1");
+        holder
+    }
+
+    fn psql(&self, database: &str) -> Command {
         let mut psql = Command::new(program("psql"));
-        psql.args([
-            "-XAtq",
-            "-v",
-            "ON_ERROR_STOP=1",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            &port,
-            "-U",
-            "root",
-            database,
-            "-f",
-        ]);
-        let output = psql.arg(script).output().unwrap();
+        psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-h", "127.0.0.1", "-U", "root"]);
+        psql.args(["-p", &self.port.to_string(), database]);
+        psql
+    }
+
+    fn try_sql(&self, database: &str, sql: &str) -> Result<String, String> {
+        let script = self.folder.path().join("script.sql");
+        fs::write(&script, sql).unwrap();
+        let output = self.psql(database).arg("-f").arg(script).output().unwrap();
         let said = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
         if output.status.success() { Ok(said(&output.stdout)) } else { Err(said(&output.stderr)) }
     }

@@ -2,13 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use super::*;
 
 /// In the statement that writes a batch, which a node sends only while it holds the lock.
-pub const A_WRITE: &str = "matchyard.records";
+pub const A_WRITE: &str = "matchyard.write";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Harm {
@@ -26,6 +27,7 @@ struct State {
     armed: Option<(Harm, String)>,
     is_holding: bool,
     is_closed: bool,
+    round_trip: Duration,
 }
 
 pub struct Wiretap {
@@ -48,6 +50,13 @@ impl Wiretap {
                 }
             }
         });
+        tap
+    }
+
+    /// As if the database were in another region.
+    pub fn far_from(database: &Postgres, round_trip: Duration) -> Wiretap {
+        let tap = Wiretap::before(database);
+        tap.state.lock().unwrap().round_trip = round_trip;
         tap
     }
 
@@ -80,10 +89,8 @@ fn carry(mut node: &TcpStream, mut database: &TcpStream, state: &Mutex<State>) {
     [node, database].iter().for_each(|stream| _ = stream.set_nodelay(true));
     let (mut buffer, mut cuts) = (vec![0; 1 << 16], false);
     thread::scope(|scope| {
-        scope.spawn(move || {
-            let _ = std::io::copy(&mut database, &mut node);
-            let _ = node.shutdown(Shutdown::Both);
-        });
+        let round_trip = state.lock().unwrap().round_trip;
+        scope.spawn(move || carry_back(database, node, round_trip));
         while let Ok(length @ 1..) = node.read(&mut buffer) {
             let mut bytes = &buffer[..length];
             let has =
@@ -102,7 +109,7 @@ fn carry(mut node: &TcpStream, mut database: &TcpStream, state: &Mutex<State>) {
             }
             drop(locked);
             wait_until("the wiretap's release", || !state.lock().unwrap().is_holding);
-            if cuts && has("; COMMIT") {
+            if cuts && has("COMMIT\0") {
                 let _ = node.shutdown(Shutdown::Both);
             }
             if database.write_all(bytes).is_err() {
@@ -110,5 +117,23 @@ fn carry(mut node: &TcpStream, mut database: &TcpStream, state: &Mutex<State>) {
             }
         }
         let _ = database.shutdown(Shutdown::Write);
+    });
+}
+
+fn carry_back(mut database: &TcpStream, mut node: &TcpStream, delay: Duration) {
+    let (sent, on_the_way) = mpsc::channel();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = database.read(&mut buffer)
+                && sent.send((Instant::now() + delay, buffer[..length].to_vec())).is_ok()
+            {
+            }
+        });
+        let _ = on_the_way.into_iter().try_for_each(|(due, bytes)| {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            node.write_all(&bytes)
+        });
+        let _ = node.shutdown(Shutdown::Both);
     });
 }
