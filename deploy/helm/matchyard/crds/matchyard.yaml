@@ -620,7 +620,7 @@ spec:
                 default: []
                 description: >-
                   Ready and Progressing; and, while they hold, AtMaximum, PortsExhausted,
-                  NodeFull and Crashing.
+                  NodeFull, Crashing and StopFailing.
                 items:
                   description: One aspect of the current state.
                   properties:
