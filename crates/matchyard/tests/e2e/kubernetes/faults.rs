@@ -30,7 +30,7 @@ fn a_pod_that_cannot_run_shows_its_cause_and_leaves_no_server_stuck() {
         json!({ "spec": { "containers": [{ "name": "server", "command": ["/missing"] }] } });
     for (changes, cause) in [
         (json!({ "image": "missing:1", "template": never_pulled }), "ErrImageNeverPull"),
-        (json!({ "template": no_program }), "/missing"),
+        (json!({ "template": no_program }), "its program cannot be run"),
         (
             json!({ "nodeSelector": { "no": "such-node" }, "provisionTimeoutSeconds": 5 }),
             "Unschedulable",

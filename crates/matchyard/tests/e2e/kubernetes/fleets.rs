@@ -127,6 +127,7 @@ fn a_drain_by_hand_and_a_deletion_let_matches_finish() {
 #[ignore = "needs a Kubernetes cluster"]
 fn a_forced_deletion_ends_matches_and_launches_nothing() {
     let kube = Kube::started();
+    kube.wait_for_the_garbage_collector();
     for (id, cascade) in [("annotated", "background"), ("foreground", "foreground")] {
         kube.deploy_and_wait(json!({ "minReplicas": 1 }), 1);
         kube.node.active(id);

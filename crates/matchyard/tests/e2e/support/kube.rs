@@ -138,6 +138,16 @@ impl Kube {
         self.wait_for_free(free);
     }
 
+    /// It looks for new kinds twice a minute, and loses a turn when another test's are deleted meanwhile.
+    pub fn wait_for_the_garbage_collector(&self) {
+        let mut orphan = self.deployment(json!({ "maxReplicas": 0 }));
+        orphan["metadata"]["name"] = "orphan".into();
+        orphan["metadata"]["ownerReferences"] =
+            json!([{ "apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone" }]);
+        self.apply(&orphan);
+        self.kubectl(&["wait", "--for=delete", "--timeout=240s", "gsd", "orphan"]);
+    }
+
     pub fn wait_for_free(&self, free: u32) {
         wait_until("free servers", || {
             self.node.list("fleets").first().is_some_and(|it| it["freeReplicas"] == free)
