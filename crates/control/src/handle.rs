@@ -97,6 +97,7 @@ pub(crate) struct Shared {
     pub kept_logs: crate::KeptLogs,
     pub servers_driven: watch::Sender<usize>,
     pub aside: Arc<tokio::sync::Mutex<()>>,
+    pub meter: tokio::sync::Mutex<crate::usage::Meter>,
     pub health: Arc<Health>,
     pub metrics: Arc<crate::metrics::Metrics>,
     pub history: Arc<crate::history::History>,

@@ -24,7 +24,7 @@ pub(crate) const DROPPED: &str = "[matchyard: this server's output was dropped, 
 pub struct KeptLogs {
     data_dir: PathBuf,
     /// Each has an entry for a server, named by its id: its output, or a directory in which that is
-    /// `log` or `log.N`.
+    /// `log` or `log.N`, and kept files are `file.N`.
     directories: Vec<PathBuf>,
     max_bytes: u64,
     tally: Mutex<Tally>,
@@ -66,7 +66,8 @@ impl KeptLogs {
     pub fn make_room_to_start(&self, is_in_use: impl Fn(&Path) -> bool) {
         let is_short = || is_short_of_room(&self.data_dir);
         let entries = is_short().then(|| self.entries_oldest_first()).into_iter().flatten();
-        let is_output = |file: &&PathBuf| file.file_stem().is_some_and(|it| it == "log");
+        let is_output =
+            |file: &&PathBuf| file.file_stem().is_some_and(|it| it == "log" || it == "file");
         for (server, entry) in entries.take_while(|_| is_short()).filter(|it| !is_in_use(&it.1)) {
             let output = files_in(&entry).iter().filter(is_output).cloned().collect::<Vec<_>>();
             if output.iter().chain([&entry]).filter(|it| fs::remove_file(it).is_ok()).count() > 0 {
@@ -107,8 +108,13 @@ impl KeptLogs {
         paths.into_iter().filter_map(|it| Some((it.file_name()?.to_str()?.into(), it))).collect()
     }
 
+    /// Where its entry may be.
+    pub(crate) fn entries_of(&self, server: &str) -> Vec<PathBuf> {
+        self.directories.iter().map(|directory| directory.join(server)).collect()
+    }
+
     fn measure(&self, server: &str) -> u64 {
-        let entries = self.directories.iter().map(|directory| directory.join(server));
+        let entries = self.entries_of(server).into_iter();
         let files = entries.flat_map(|entry| files_in(&entry).into_iter().chain([entry]));
         files.filter_map(|file| Some(fs::symlink_metadata(file).ok()?.blocks() * 512)).sum()
     }

@@ -4,8 +4,10 @@
 
 pub mod backend;
 mod clock;
+mod console;
 mod executor;
 mod feed;
+mod files;
 mod fleets;
 mod handle;
 mod health;
@@ -18,12 +20,14 @@ mod lanes;
 mod logs;
 mod metrics;
 mod node_config;
+mod questions;
 mod replica;
 pub mod retry;
 mod site;
 mod start;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod waiters;
 mod writer;
 
@@ -34,3 +38,4 @@ pub use self::history::{FleetSample, Sample};
 pub use self::kept_logs::KeptLogs;
 pub use self::site::{HeldSite, SiteLeases};
 pub use self::start::{Boot, Running, start};
+pub use self::usage::{ServerUsage, Usage};

@@ -15,7 +15,8 @@ use prometheus::{
 };
 use serde::Serialize;
 
-use crate::{Control, Error};
+use crate::usage::SCRAPE_SPAN;
+use crate::{Control, Error, ServerUsage};
 
 /// The `fleet` of registered servers. No fleet can have this name, and land types are not bounded.
 const REGISTERED: &str = "(registered)";
@@ -129,9 +130,10 @@ impl Control {
     /// In Prometheus's text format. Only `matchyard_ready` and the counters are there if the store is not.
     pub async fn metrics(&self) -> Result<String, Error> {
         let control = self.clone();
+        let usage = self.own_usage_over(SCRAPE_SPAN).await.unwrap_or_default();
         self.read_aside(
             |reader| (overview(reader.state, reader.now), fleet_figures(reader.state)),
-            move |figures| control.render(figures),
+            move |figures| control.render(figures, &usage),
         )
         .await
     }
@@ -139,13 +141,14 @@ impl Control {
     fn render(
         &self,
         figures: Result<(Overview, Vec<FleetFigures>), Error>,
+        usage: &[ServerUsage],
     ) -> Result<String, Error> {
         let mut families = match figures {
             Err(refused @ Error::Refused(_)) => return Err(refused),
             // A token cannot be checked then, either.
             Err(error) if self.authority().token().is_some() => return Err(error),
             Err(_) => Vec::new(),
-            Ok((overview, fleets)) => gauges(&overview, &fleets),
+            Ok((overview, fleets)) => gauges(&overview, &fleets, usage),
         };
         let ready =
             Gauge::new("matchyard_ready", "Whether this node can commit.").expect(WELL_NAMED);
@@ -165,7 +168,11 @@ impl Control {
     }
 }
 
-fn gauges(overview: &Overview, fleets: &[FleetFigures]) -> Vec<MetricFamily> {
+fn gauges(
+    overview: &Overview,
+    fleets: &[FleetFigures],
+    usage: &[ServerUsage],
+) -> Vec<MetricFamily> {
     let registry = Registry::new();
     let gauge = |name: &str, help: &str, labels: &[&str]| {
         let gauge =
@@ -218,6 +225,13 @@ fn gauges(overview: &Overview, fleets: &[FleetFigures]) -> Vec<MetricFamily> {
                 || (*kind == NodeSilent && figures.is_silent);
             held_back(&[name, word], u8::from(holds).into());
         }
+    }
+    let cpu = gauge("fleet_cpu_cores", "Used by the fleet's servers on this node.", &["fleet"]);
+    let memory =
+        gauge("fleet_memory_bytes", "Resident in the fleet's servers on this node.", &["fleet"]);
+    for server in usage {
+        cpu(&[&server.fleet], server.cpu_cores);
+        memory(&[&server.fleet], server.memory_bytes as f64);
     }
     registry.gather()
 }

@@ -157,7 +157,7 @@ impl HeldSite {
         inventory.reconcile_inventory().await?;
         tasks.spawn(inventory.keep_sweeping());
         if control.is_shared() {
-            let answering = control.clone().answer_for_logs(site);
+            let answering = control.clone().answer_questions(site);
             tasks.spawn(async { match answering.await {} });
         }
         self.control

@@ -69,6 +69,7 @@ pub async fn start(mut boot: Boot) -> Result<Running, Error> {
         writer: Arc::downgrade(&writer),
         feed,
         aside: Arc::default(),
+        meter: Default::default(),
         waiters,
         clock_steps,
         leases_changed,

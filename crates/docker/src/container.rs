@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use bollard::models::{
-    ContainerCreateBody, ContainerInspectResponse, ContainerStateStatusEnum, HostConfig,
-    HostConfigLogConfig, Mount, MountType, PortBinding,
+    ContainerConfig, ContainerCreateBody, ContainerInspectResponse, ContainerStateStatusEnum,
+    HostConfig, HostConfigLogConfig, Mount, MountType, PortBinding,
 };
 use matchyard_control::backend::BackendError;
-use matchyard_core::model::{BackendSpec, DockerSpec, Exit, Invocation, Launch, Protocol};
+use matchyard_core::model::{
+    BackendSpec, DockerSpec, Exit, Invocation, Launch, Protocol, StopSignal,
+};
 
 use crate::files::{SESSION_FILE, ServerDir};
 use crate::kind::memory_bytes;
@@ -72,6 +74,11 @@ pub(crate) fn describe(
             (LAUNCH_LABEL, &serde_json::to_string(launch).map_err(permanent)?),
         ])),
         exposed_ports: Some(bindings.keys().cloned().collect()),
+        // Its input stays open and silent, whoever attaches and leaves.
+        open_stdin: Some(true),
+        stdin_once: Some(false),
+        tty: Some(spec.tty),
+        stop_signal: launch.revision.stop.signal.map(StopSignal::name),
         stop_timeout: Some(
             launch.revision.stop_grace_seconds.duration().as_secs_f64().ceil() as i64
         ),
@@ -100,6 +107,7 @@ pub(crate) fn describe(
     })
 }
 
+#[derive(Clone)]
 pub(crate) struct Container(pub ContainerInspectResponse);
 
 #[derive(PartialEq)]
@@ -117,6 +125,10 @@ impl Container {
     /// Calls name it by this, so that none can land on a later container of the same name.
     pub fn id(&self) -> &str {
         self.0.id.as_deref().unwrap_or_default()
+    }
+
+    pub fn config(&self) -> ContainerConfig {
+        self.0.config.clone().unwrap_or_default()
     }
 
     pub fn bears(&self, mark: &Mark) -> bool {

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::models::ContainerCreateBody;
+use bollard::exec::StartExecOptions;
+use bollard::models::{ContainerCreateBody, ExecConfig};
 use bollard::query_parameters::{
-    CreateContainerOptions, ListContainersOptions, LogsOptions, RemoveContainerOptions,
-    StopContainerOptions,
+    AttachContainerOptions, CreateContainerOptions, ListContainersOptions, LogsOptions,
+    RemoveContainerOptions, StatsOptions, StopContainerOptions,
 };
 use futures_util::{StreamExt, TryStreamExt};
-use matchyard_control::backend::{BackendError, without_program_path};
+use matchyard_control::backend::{BackendError, Consumption, without_program_path};
 use matchyard_core::model::Launch;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
 use crate::container::{Container, LAUNCH_LABEL, Mark, OWNER_LABEL, name_of};
@@ -151,6 +153,51 @@ impl Engine {
             .stop_container(container.id(), Some(options))
             .await;
         allowing(&[404], stopped).map_err(|it| self.failure(it))
+    }
+
+    pub async fn type_line(&self, container: &Container, line: &str) -> Result<(), BackendError> {
+        let options = AttachContainerOptions { stdin: true, stream: true, ..Default::default() };
+        let client = self.within(SHORT_PATIENCE).await?;
+        let typed = async {
+            let mut input = client.attach_container(container.id(), Some(options)).await?.input;
+            input.write_all(format!("{line}\n").as_bytes()).await?;
+            Ok(input.shutdown().await?)
+        };
+        typed.await.map_err(|it| self.failure(it))
+    }
+
+    /// From inside, because the container's init does not pass this signal on. It needs a shell there.
+    pub async fn abort(&self, container: &Container) -> Result<(), BackendError> {
+        let client = self.within(SHORT_PATIENCE).await?;
+        let command = ["sh", "-c", "kill -ABRT -1; kill -CONT -1"].map(String::from).into();
+        let sent = async {
+            let exec = client
+                .create_exec(
+                    container.id(),
+                    ExecConfig { cmd: Some(command), ..Default::default() },
+                )
+                .await?;
+            client
+                .start_exec(&exec.id, Some(StartExecOptions { detach: true, ..Default::default() }))
+                .await
+        };
+        sent.await.map(drop).map_err(|it| self.failure(it))
+    }
+
+    pub async fn consumption(&self, server_id: &str) -> Option<Consumption> {
+        let (client, options) = (
+            self.within(SHORT_PATIENCE).await.ok()?,
+            StatsOptions { stream: false, one_shot: true },
+        );
+        let stats = client.stats(&name_of(server_id), Some(options)).next().await?.ok()?;
+        let (memory, nanoseconds) = (stats.memory_stats?, stats.cpu_stats?.cpu_usage?.total_usage?);
+        // As `docker stats` does, under either version of control groups.
+        let parts = memory.stats.unwrap_or_default();
+        let cache = parts.get("total_inactive_file").or(parts.get("inactive_file")).unwrap_or(&0);
+        Some(Consumption {
+            cpu_seconds: nanoseconds as f64 / 1e9,
+            memory_bytes: memory.usage?.saturating_sub(*cache),
+        })
     }
 
     pub async fn remove(&self, container: &Container) -> Result<(), BackendError> {

@@ -7,6 +7,7 @@
 //! | `session/session.json` | The session file. The container has this folder, read-only. |
 //! | `sdk/socket` | Where its sidecar listens for the node. Only the sidecar has this folder. |
 //! | `log` | A copy of the container's output. |
+//! | `files.json`, `file.N` | What `keepFiles` has kept. |
 
 use std::fs::{DirBuilder, Permissions};
 use std::io::Write;
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use matchyard_control::backend::LogCopy;
-use matchyard_core::model::{ServerSessions, Text};
+use matchyard_core::model::{Launch, ServerSessions};
 
 use crate::container::Mark;
 
@@ -33,18 +34,22 @@ impl ServerDir {
         is_id.then(|| ServerDir(parent.join(server_id)))
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub fn is_marked(&self, mark: &Mark) -> bool {
         fs::read(self.0.join("mark")).is_ok_and(|found| found == mark.0.as_bytes())
     }
 
-    pub fn make(&self, mark: &Mark, server_id: &Text) -> io::Result<()> {
+    pub fn make(&self, mark: &Mark, launch: &Launch) -> io::Result<()> {
         if self.is_marked(mark) {
             return Ok(());
         }
         DirBuilder::new().recursive(true).mode(0o700).create(self.session_folder())?;
         // The container may run as any user. On the host, the folders above keep others out.
         fs::set_permissions(self.session_folder(), Permissions::from_mode(0o755))?;
-        self.write_session_file(&ServerSessions::vacant(server_id))?;
+        self.write_session_file(&launch.first_sessions())?;
         replace(&self.0.join("mark"), mark.0.as_bytes(), true)
     }
 

@@ -41,6 +41,8 @@ fn validate(Definition { revision, .. }: &Definition) -> Result<(), Invalid> {
         "docker.image",
         "must be an image's name, such as registry.example.com/shooter:1.4",
     )?;
+    let only = "cannot be false with `docker`: a container's signal goes only to its main process";
+    Invalid::unless(revision.stop.main_only != Some(false), "stop.mainOnly", only)?;
     let is_share = docker.cpus.is_none_or(|cpus| (0.01..=4096.0).contains(&cpus));
     Invalid::unless(
         is_share,

@@ -6,6 +6,7 @@ mod container;
 mod engine;
 mod files;
 mod images;
+mod keep_files;
 mod kind;
 mod sidecar;
 
@@ -16,9 +17,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use matchyard_control::backend::{
-    Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in, knock,
+    Backend, BackendError, Consumption, FileKeeper, Location, LogChunk, PlainText, Presence,
+    SdkConnection, connect_in, knock,
 };
-use matchyard_core::model::{Exit, Launch, Revision, ServerSessions};
+use matchyard_core::model::{Exit, Launch, Revision, ServerSessions, console_line};
 
 use self::container::{Container, ContainerState, Mark};
 use self::engine::Engine;
@@ -141,7 +143,37 @@ impl DockerBackend {
     }
 
     async fn copy_logs(&self, container: &Container, dir: &ServerDir) -> Result<(), BackendError> {
-        dir.log().replace(self.engine.logs(container).await?).await.map_err(retry)
+        let mut output = self.engine.logs(container).await?;
+        if container.config().tty == Some(true) {
+            output = PlainText::default().of(&output);
+        }
+        dir.log().replace(output).await.map_err(retry)
+    }
+
+    async fn keep_files(
+        &self,
+        launch: &Launch,
+        container: Container,
+        dir: &ServerDir,
+    ) -> Result<(), BackendError> {
+        let Some(keeper) = FileKeeper::begin(dir.path(), &launch.revision.keep_files) else {
+            return Ok(());
+        };
+        let client = self.engine.client().await?.clone();
+        let copying =
+            tokio::task::spawn_blocking(|| keep_files::keep_files(client, container, keeper));
+        copying.await.map_err(retry)?.map_err(retry)
+    }
+
+    async fn running_container(&self, launch: &Launch) -> Result<Container, BackendError> {
+        let container = self.container_of(&launch.server_id).await?;
+        container
+            .filter(|it| it.stage() == ContainerState::Running)
+            .ok_or_else(|| retry("its container is not running"))
+    }
+
+    async fn await_end(&self, launch: &Launch, grace: Duration) {
+        let _ = tokio::time::timeout(grace, self.ended(launch)).await;
     }
 }
 
@@ -160,7 +192,7 @@ impl Backend for DockerBackend {
         let id = &launch.server_id;
         let dir = ServerDir::new(&self.directory, id)
             .ok_or_else(|| BackendError::Permanent(format!("{id:?} is not a server's id")))?;
-        dir.make(&self.mark, id).map_err(retry)?;
+        dir.make(&self.mark, launch).map_err(retry)?;
         self.start_once(launch, &dir).await
     }
 
@@ -192,21 +224,55 @@ impl Backend for DockerBackend {
         }
     }
 
-    async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError> {
+    async fn stop(
+        &self,
+        launch: &Launch,
+        mut grace: Duration,
+    ) -> Result<Option<Exit>, BackendError> {
         let id = &*launch.server_id;
         let Some(dir) = self.dir_of(id) else { return Ok(None) };
         let Some(container) = self.container_of(id).await? else {
             return self.remove_sidecar(id, &dir).await.map(|()| None);
         };
+        let command = launch.revision.stop.command.as_deref().and_then(|it| console_line(it).ok());
+        if let Some(line) = command.filter(|_| !grace.is_zero())
+            && self.type_line(launch, line).await.is_ok()
+        {
+            self.await_end(launch, grace).await;
+            grace = Duration::ZERO;
+        }
         self.engine.stop(&container, grace).await?;
         let stage = self.container_of(id).await?.map(|it| it.stage());
         // A full disk must not keep the container from going.
         if let Err(error) = self.copy_logs(&container, &dir).await {
             tracing::warn!(server = id, "its output could not be kept: {error}");
         }
+        if let Err(error) = self.keep_files(launch, container.clone(), &dir).await {
+            tracing::warn!(server = id, "its files could not be kept: {error}");
+        }
         self.remove_sidecar(id, &dir).await?;
         self.engine.remove(&container).await?;
         Ok(if let Some(ContainerState::Exited(exit)) = stage { Some(exit) } else { None })
+    }
+
+    async fn abort(&self, launch: &Launch, grace: Duration) -> Result<(), BackendError> {
+        self.engine.abort(&self.running_container(launch).await?).await?;
+        self.await_end(launch, grace).await;
+        Ok(())
+    }
+
+    async fn type_line(&self, launch: &Launch, line: &str) -> Result<(), BackendError> {
+        let container = self.running_container(launch).await?;
+        if container.config().open_stdin != Some(true) {
+            let why =
+                "an earlier Matchyard started it, without a console; its replacement will have one";
+            return Err(BackendError::Permanent(why.into()));
+        }
+        self.engine.type_line(&container, line).await
+    }
+
+    async fn consumption(&self, launch: &Launch) -> Option<Consumption> {
+        self.engine.consumption(&launch.server_id).await
     }
 
     /// An engine that is down must not keep the node's processes waiting. A sweep finds the rest.
@@ -226,7 +292,7 @@ impl Backend for DockerBackend {
         // Its directory may have been purged while the container was out of reach.
         listed.retain(|it| {
             ServerDir::new(&self.directory, &it.server_id)
-                .is_some_and(|dir| dir.make(&self.mark, &it.server_id).is_ok())
+                .is_some_and(|dir| dir.make(&self.mark, it).is_ok())
         });
         listed
     }
@@ -234,11 +300,7 @@ impl Backend for DockerBackend {
     /// The engine's proxy holds the published port from the start, so that proves nothing. An answer
     /// through it does, and so does the port at the container's own address.
     async fn locate(&self, launch: &Launch) -> Result<Location, BackendError> {
-        let container = self
-            .container_of(&launch.server_id)
-            .await?
-            .filter(|it| it.stage() == ContainerState::Running);
-        let container = container.ok_or_else(|| retry("its container is not running"))?;
+        let container = self.running_container(launch).await?;
         let port = launch.probe_port();
         if !launch.revision.probe.counts_players() {
             let own = container.address().ok_or_else(|| retry("its container has no address"))?;

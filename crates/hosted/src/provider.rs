@@ -31,6 +31,7 @@ impl Provider {
             site: SiteKind::Provider,
             can: Capabilities {
                 keeps_warm: false,
+                is_at_hand: false,
                 picks_host: true,
                 picks_ports: true,
                 maps_ports: false,

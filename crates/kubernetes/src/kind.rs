@@ -14,6 +14,7 @@ pub const KIND: BackendKind = BackendKind {
         // The kubelet rewrites a pod's files in its own time.
         delivers_promptly: false,
         is_swept: false,
+        is_at_hand: false,
     },
     managed: Some(
         "is a GSDeployment's: change or delete that resource with kubectl, and its fleet follows",

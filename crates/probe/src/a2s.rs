@@ -1,30 +1,45 @@
 //! Valve's `A2S_INFO`, which Source, GoldSrc and most other Steam servers answer.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
-use crate::reader::Reader;
+use crate::reader::{Reader, decimal};
 use crate::udp::Conversation;
-use crate::{Count, PollError};
+use crate::{Count, PollError, a2s_players};
 
 const REQUEST: &[u8] = b"\xff\xff\xff\xffTSource Engine Query\0";
 /// The one game that puts three bytes of its own before the version.
 const THE_SHIP: u16 = 2400;
+/// Some games never give their player list.
+const LIST_PATIENCE: Duration = Duration::from_millis(400);
 
 #[derive(Debug, PartialEq)]
 enum Reply {
     Challenge([u8; 4]),
-    Info(Count),
+    Info(Info),
 }
 
-pub(crate) async fn poll(address: SocketAddr) -> Result<Count, PollError> {
+#[derive(Debug, PartialEq)]
+struct Info {
+    count: Count,
+    bots: u8,
+}
+
+pub(crate) async fn poll(address: SocketAddr, timeout: Duration) -> Result<Count, PollError> {
     let mut server = Conversation::open(address).await?;
     server.ask([REQUEST.to_vec()]);
-    loop {
+    let Info { mut count, bots } = loop {
         match parse(server.receive().await?)? {
             Reply::Challenge(challenge) => server.ask([[REQUEST, &challenge].concat()]),
-            Reply::Info(count) => return Ok(count),
+            Reply::Info(info) => break info,
         }
+    };
+    // The count is one byte, so 256 players look like none, and zero lets a server be stopped.
+    if count.players == 0 {
+        let patience = LIST_PATIENCE.min(timeout / 2);
+        count.players = a2s_players::count_listed(&mut server, bots, patience).await;
     }
+    Ok(count)
 }
 
 fn parse(datagram: &[u8]) -> Result<Reply, PollError> {
@@ -40,7 +55,7 @@ fn parse(datagram: &[u8]) -> Result<Reply, PollError> {
     }
 }
 
-fn source_info(mut reader: Reader) -> Result<Count, PollError> {
+fn source_info(mut reader: Reader) -> Result<Info, PollError> {
     let _protocol = reader.byte()?;
     reader.skip_strings(4)?; // name, map, folder, game
     let app = u16::from_le_bytes(reader.array()?);
@@ -50,10 +65,30 @@ fn source_info(mut reader: Reader) -> Result<Count, PollError> {
     }
     // The version is the last field that every server sends, so it shows that the reply is whole.
     reader.skip_strings(1)?;
-    Ok(count(clients, seats, bots))
+    let mut info = info(clients, seats, bots);
+    // Rust's are right where the bytes are not. Either alone may be another game's tag.
+    let keywords = keywords(reader).unwrap_or_default();
+    let number = |prefix| {
+        keywords.split(|it| *it == b',').find_map(|it| decimal(it.strip_prefix(prefix)?).ok())
+    };
+    if let (Some(players), Some(seats)) = (number(b"cp"), number(b"mp")) {
+        info.count = Count::new(players.max(info.count.players), Some(seats));
+    }
+    Ok(info)
 }
 
-fn goldsrc_info(mut reader: Reader) -> Result<Count, PollError> {
+/// From the optional fields at the end, which a byte of flags announces.
+fn keywords(mut reader: Reader<'_>) -> Result<&[u8], PollError> {
+    let flags = reader.byte()?;
+    // The game's port, its Steam id, and a relay's port, which its name follows.
+    for (flag, bytes) in [(0x80, 2), (0x10, 8), (0x40, 2)] {
+        reader.bytes(if flags & flag == 0 { 0 } else { bytes })?;
+    }
+    reader.skip_strings((flags & 0x40 != 0).into())?;
+    if flags & 0x20 == 0 { Ok(&[]) } else { reader.until(0) }
+}
+
+fn goldsrc_info(mut reader: Reader) -> Result<Info, PollError> {
     reader.skip_strings(5)?; // address, name, map, folder, game
     let [clients, seats, _protocol, _kind, _system, _password, is_mod] = reader.array()?;
     if is_mod == 1 {
@@ -61,13 +96,13 @@ fn goldsrc_info(mut reader: Reader) -> Result<Count, PollError> {
         reader.bytes(11)?; // a NUL, the mod's version and size, two flags
     }
     let [_vac, bots] = reader.array()?;
-    Ok(count(clients, seats, bots))
+    Ok(info(clients, seats, bots))
 }
 
-fn count(clients: u8, seats: u8, bots: u8) -> Count {
+fn info(clients: u8, seats: u8, bots: u8) -> Info {
     // More bots than clients means that this game leaves bots out of its clients already.
     let people = clients.checked_sub(bots).unwrap_or(clients);
-    Count::new(people.into(), Some(seats.into()))
+    Info { count: Count::new(people.into(), Some(seats.into())), bots }
 }
 
 #[cfg(test)]

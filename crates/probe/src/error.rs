@@ -24,6 +24,17 @@ pub enum PollError {
     Malformed(&'static str),
 }
 
+impl PollError {
+    /// Whether the server gave no answer at all. A wrong one, or a fault of the asker's, is not that.
+    pub fn is_silence(&self) -> bool {
+        match self {
+            Self::Timeout(_) | Self::Refused | Self::Closed => true,
+            Self::Io(error) => error.kind() == io::ErrorKind::ConnectionReset,
+            _ => false,
+        }
+    }
+}
+
 impl From<io::Error> for PollError {
     fn from(error: io::Error) -> Self {
         match error.kind() {

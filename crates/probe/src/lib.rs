@@ -4,6 +4,7 @@
 //! can't be trusted is an error, never a count of zero, because zero lets a server be stopped.
 
 mod a2s;
+mod a2s_players;
 mod error;
 mod http;
 mod knock;
@@ -62,7 +63,7 @@ pub async fn poll(
     let exchange = async {
         match query {
             Query::Http { path } => http::poll(address, path).await,
-            Query::A2s => a2s::poll(address).await,
+            Query::A2s => a2s::poll(address, timeout).await,
             Query::Quake3 => quake3::poll(address, timeout).await,
             Query::Minecraft => minecraft::poll(address).await,
             Query::Teeworlds => teeworlds::poll(address).await,

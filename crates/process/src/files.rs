@@ -5,9 +5,10 @@
 //! | `manifest.json` | What to run. Written once, by the node. |
 //! | `state.json` | How far the server has got. Written by whoever holds the lock. |
 //! | `lock` | Locked from before the supervisor exists until it is dead. |
-//! | `control` | A socket. It takes `stop MILLISECONDS`, and hangs up whenever the state changes. |
+//! | `control` | A socket. It takes `stop MILLISECONDS`, `abort MILLISECONDS` and `type LINE`, and hangs up whenever the state changes. |
 //! | `sdk` | The SDK server's socket, if it has one. See `matchyard_core::model::sdk`. |
 //! | `log.N` | The server's output. |
+//! | `files.json`, `file.N` | What `keepFiles` has kept. |
 //! | `private/` | Its home and session file, unless it runs as another user. |
 //!
 //! Supervisors outlive upgrades, so every later node must go on reading this format.
@@ -19,7 +20,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use matchyard_core::model::{Exit, ServerSessions};
+use matchyard_core::model::{Exit, ServerSessions, StopSpec};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -55,6 +56,15 @@ pub(crate) struct Run {
     pub program_as_written: Option<String>,
     #[serde(default)]
     pub working_dir_as_written: Option<String>,
+    /// A supervisor that was started without this takes only `stop`.
+    #[serde(default)]
+    pub has_console: bool,
+    #[serde(default)]
+    pub tty: bool,
+    #[serde(default)]
+    pub stop: StopSpec,
+    #[serde(default)]
+    pub keep_files: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

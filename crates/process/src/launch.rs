@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::{fs, io};
 
 use matchyard_control::backend::{BackendError, with_short_path};
-use matchyard_core::model::{BackendSpec, Launch, ServerPaths, ServerSessions};
+use matchyard_core::model::{BackendSpec, Launch, ServerPaths};
 use nix::unistd::{Uid, User, geteuid};
 
 use crate::files::{Account, FORMAT, Manifest, Run, ServerDir, State, unless_missing};
@@ -86,6 +86,7 @@ fn describe(
         ("HOME", text(Run::home_in(&private_dir))),
         ("MATCHYARD_SESSION_FILE", text(Run::session_file_in(&private_dir))),
     ]);
+    paths.extend(process.tty.then(|| ("TERM", "xterm".into())));
     if launch.revision.probe.is_sdk() {
         paths.extend(
             matchyard_agones::sdk::PORT_VARIABLES.map(|name| (name, Run::stand_in_for(name))),
@@ -112,6 +113,10 @@ fn describe(
         serves_sdk: launch.revision.probe.is_sdk(),
         program_as_written: process.command.first().filter(has_variables).cloned(),
         working_dir_as_written: process.working_dir.as_ref().filter(has_variables).cloned(),
+        has_console: true,
+        tty: process.tty,
+        stop: launch.revision.stop.clone(),
+        keep_files: launch.revision.keep_files.clone(),
     };
     let launch =
         serde_json::to_value(launch).map_err(|it| BackendError::Permanent(it.to_string()))?;
@@ -160,7 +165,7 @@ fn furnish(run: &Run, launch: &Launch) -> io::Result<()> {
     let home = Run::home_in(&run.private_dir);
     DirBuilder::new().recursive(true).mode(0o700).create(&home)?;
     run.account.map_or(Ok(()), |owner| chown(&home, Some(owner.uid), Some(owner.gid)))?;
-    run.write_session_file(&ServerSessions::vacant(&launch.server_id))
+    run.write_session_file(&launch.first_sessions())
 }
 
 /// The supervisor inherits the lock and the socket ready-made. So there is no instant at which it

@@ -4,6 +4,7 @@
 //! in `files.rs`. This crate is internal to Matchyard and has no stable API.
 
 mod files;
+mod keep_files;
 mod kind;
 mod launch;
 mod link;
@@ -20,7 +21,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use matchyard_control::backend::{
-    Backend, BackendError, Location, LogChunk, Presence, SdkConnection, connect_in,
+    Backend, BackendError, Consumption, Location, LogChunk, Presence, SdkConnection, connect_in,
 };
 use matchyard_core::model::{Exit, Launch, Port, Protocol, Revision, ServerSessions};
 
@@ -59,6 +60,17 @@ impl ProcessBackend {
         let (options, id) = (self.0.clone(), id.to_owned());
         blocking(move || options.find(&id)?.map(|(dir, manifest)| work(dir, manifest)).transpose())
             .await
+    }
+
+    async fn with_console(&self, launch: &Launch) -> Result<ServerDir, BackendError> {
+        let why = match self.ours(&launch.server_id).await? {
+            Some((dir, manifest)) if manifest.run.has_console => return Ok(dir),
+            Some(_) => {
+                "an earlier Matchyard started it, whose supervisor can only stop it; its replacement will do more"
+            }
+            None => "it is not running",
+        };
+        Err(BackendError::Permanent(why.into()))
     }
 
     async fn ours(&self, id: &str) -> Result<Option<(ServerDir, Manifest)>, BackendError> {
@@ -120,14 +132,46 @@ impl Backend for ProcessBackend {
 
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError> {
         let Some((dir, manifest)) = self.ours(&launch.server_id).await? else { return Ok(None) };
-        let seen =
-            link::wait_for(&dir, Some(grace), |seen| !seen.supervised).await.map_err(retry)?;
+        let seen = link::wait_for(&dir, Some(("stop", grace)), |seen| !seen.supervised)
+            .await
+            .map_err(retry)?;
         if seen.state.may_have_processes() {
             orphans::stop(&manifest, &seen.state, grace).await?;
         }
         // Files that will not go must not keep the server from being gone.
-        let _ = blocking(move || manifest.run.remove_private_files()).await;
+        let clear_up = move || {
+            keep_files::keep_files(&dir, &manifest.run);
+            manifest.run.remove_private_files()
+        };
+        let _ = blocking(clear_up).await;
         Ok(seen.state.exit())
+    }
+
+    async fn abort(&self, launch: &Launch, grace: Duration) -> Result<(), BackendError> {
+        let dir = self.with_console(launch).await?;
+        link::wait_for(&dir, Some(("abort", grace)), |seen| !seen.supervised)
+            .await
+            .map(drop)
+            .map_err(retry)
+    }
+
+    async fn type_line(&self, launch: &Launch, line: &str) -> Result<(), BackendError> {
+        let is_typed =
+            link::type_line(&self.with_console(launch).await?, line).await.map_err(retry)?;
+        is_typed
+            .then_some(())
+            .ok_or_else(|| BackendError::Permanent("it does not read its console".into()))
+    }
+
+    async fn consumption(&self, launch: &Launch) -> Option<Consumption> {
+        let dir = ServerDir::new(&self.0.directory, &launch.server_id)?;
+        let measure = move || match link::look(&dir)? {
+            SupervisorStatus { supervised: true, state: State::Running { supervisor, .. } } => {
+                Ok(Some(os::consumption(supervisor)))
+            }
+            _ => Ok(None),
+        };
+        blocking(measure).await.ok()?
     }
 
     async fn list(&self, _: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {

@@ -8,6 +8,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::files::{ServerDir, State};
 
+/// The answer to `type`. Any other means that the game did not take the line.
+pub(crate) const TYPED: u8 = b'+';
+const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -21,10 +24,17 @@ pub(crate) fn look(dir: &ServerDir) -> io::Result<SupervisorStatus> {
     Ok(SupervisorStatus { supervised: dir.is_supervised()?, state: dir.state()? })
 }
 
-/// Waits for a condition, having asked the supervisor to stop the server if `stop` gives a grace.
+/// Returns whether the game took it.
+pub(crate) async fn type_line(dir: &ServerDir, line: &str) -> io::Result<bool> {
+    let mut socket = connect_in(dir.path(), "control")?;
+    socket.write_all(format!("type {line}\n").as_bytes()).await?;
+    Ok(tokio::time::timeout(ANSWER_PATIENCE, socket.read_u8()).await?? == TYPED)
+}
+
+/// Waits for a condition, having given the supervisor any order, which is `stop` or `abort`, with a grace.
 pub(crate) async fn wait_for(
     dir: &ServerDir,
-    stop: Option<Duration>,
+    order: Option<(&str, Duration)>,
     condition: impl Fn(&SupervisorStatus) -> bool,
 ) -> io::Result<SupervisorStatus> {
     let mut pause = FIRST_PAUSE;
@@ -36,8 +46,9 @@ pub(crate) async fn wait_for(
             return Ok(seen);
         }
         if let Ok(mut socket) = socket {
-            if let Some(grace) = stop {
-                let _ = socket.write_all(format!("stop {}\n", grace.as_millis()).as_bytes()).await;
+            if let Some((order, grace)) = order {
+                let _ =
+                    socket.write_all(format!("{order} {}\n", grace.as_millis()).as_bytes()).await;
             }
             let _ = socket.read(&mut [0]).await;
             let seen = look(dir)?;

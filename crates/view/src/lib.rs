@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Matchyard and has no stable API.
 
+mod console;
 mod event;
 mod figures;
 mod fleet;
@@ -15,12 +16,13 @@ mod session;
 mod snapshot;
 mod token;
 
+pub use self::console::launch_with_console;
 pub use self::event::EventView;
 pub use self::figures::{FleetFigures, fleet_figures};
 pub use self::fleet::{
     ConditionView, FleetView, ManagedView, fleet_view, list_fleets, managed_view,
 };
-pub use self::logs::{LogKeeper, log_keeper};
+pub use self::logs::{LogKeeper, keeper_at, log_keeper};
 pub use self::node::{NodeView, list_nodes};
 pub use self::orders::{Orders, orders};
 pub use self::overview::{Overview, ServerCounts, count_servers, overview, server_counts};

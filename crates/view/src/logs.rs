@@ -17,16 +17,20 @@ pub fn log_keeper(state: &State, server: &Server, own: SiteKey) -> Result<LogKee
     let not_kept = |why| Refusal::NotFound(format!("server {:?} {why}", server.id));
     let launched = server
         .launched()
-        .ok_or_else(|| not_kept("registered itself, so its logs are not kept here"))?;
+        .ok_or_else(|| not_kept("registered itself, so its logs and files are not kept here"))?;
     if launched.ports.is_empty() {
         return Err(not_kept("is hosted, so its provider has its logs"));
     }
     if !state.sites.contains_key(&launched.site) {
         return Err(not_kept("ran on a node that has been removed, with its logs"));
     }
-    Ok(match (state.lease_on(launched.site), state.explain_silence(launched.site)) {
-        (Some(lease), _) if lease.holder != own => LogKeeper::DriverOf(launched.site),
+    Ok(keeper_at(state, launched.site, own))
+}
+
+pub fn keeper_at(state: &State, site: SiteKey, own: SiteKey) -> LogKeeper {
+    match (state.lease_on(site), state.explain_silence(site)) {
+        (Some(lease), _) if lease.holder != own => LogKeeper::DriverOf(site),
         (None, Some((_, silence))) => LogKeeper::OutOfReach(silence),
         _ => LogKeeper::ThisNode,
-    })
+    }
 }

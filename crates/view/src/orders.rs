@@ -16,6 +16,7 @@ pub struct Orders {
     pub launch: Launch,
     pub phase: Phase,
     pub stop_grace: Seconds,
+    pub is_hung: bool,
     /// Asks for a poll, begun now, whose report bears this number.
     pub check: Option<u64>,
     pub sessions: ServerSessions,
@@ -71,6 +72,7 @@ pub fn orders(state: &State, key: ServerKey) -> Option<Orders> {
         },
         phase: launched.phase,
         stop_grace: fleet.current.stop_grace_seconds,
+        is_hung: launched.is_hung,
         check: launched.check,
         sessions: ServerSessions {
             server_id: server.id.clone(),

@@ -15,7 +15,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-pub(crate) use self::parts::{Input, Output, Streamed, Text, With};
+pub(crate) use self::parts::{Bytes, Input, Output, Streamed, Text, With};
 use crate::Doors;
 
 /// One route's entry, while it is being written.

@@ -149,6 +149,7 @@ macro_rules! text_reply {
 }
 
 text_reply!(Text as "text/plain", "; charset=utf-8");
+text_reply!(Bytes as "application/octet-stream");
 text_reply!(
     /// Server-sent events.
     Streamed as "text/event-stream"

@@ -34,24 +34,36 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct WhichLogs {
+pub(super) struct Whose {
     server_id: Option<String>,
     /// In place of `serverId`: the server that this session has or had.
     session_id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Following {
     /// Goes on until the server is gone.
     #[serde(default)]
     follow: bool,
+    /// Leaves out what has been printed so far.
+    #[serde(default)]
+    from_now: bool,
 }
 
 async fn stream(
     service: Allowed<to::View>,
-    Query(whose): Query<WhichLogs>,
+    Query(whose): Query<Whose>,
+    Query(Following { follow, from_now }): Query<Following>,
 ) -> Result<openapi::Text, Error> {
-    let WhichLogs { server_id: server, session_id: session, follow } = whose;
-    let server = service.control.read(move |reader| find_server(reader, server, session)).await?;
+    let server = service.control.read(|reader| whose.find_server(reader)).await?;
     let (control, place) = (service.control.clone(), service.control.place_to_wait()?);
     // Read before the reply begins, so that what is wrong can be said.
-    let first = control.logs(&server, 0).await?;
+    let (mut first, mut skipped) = (control.logs(&server, 0).await?, 0);
+    while from_now && !first.bytes.is_empty() && skipped < MAX_UNFOLLOWED_BYTES {
+        skipped += first.bytes.len();
+        first = control.logs(&server, first.next_offset).await?;
+    }
     let (offset, sent) = (first.next_offset, first.bytes.len());
     let tail = Tail { control, server, follow, offset, sent, _place: place };
     let rest = stream::try_unfold(tail, async |mut tail| {
@@ -61,23 +73,23 @@ async fn stream(
     Ok(openapi::Text(Body::from_stream(chunks)))
 }
 
-fn find_server(
-    reader: &mut Reader<'_>,
-    server: Option<String>,
-    session: Option<String>,
-) -> Result<Text, matchyard_control::Error> {
-    match (server, session) {
-        (Some(server), None) => Ok(server.into()),
-        (None, Some(id)) => {
-            let none = || {
-                Refusal::NotFound(format!("session {id:?} has had no server, so it has no logs"))
-            };
-            let session = reader.session(&id)?;
-            Ok(server_with_logs_of(reader.state, &session).ok_or_else(none)?)
-        }
-        _ => {
-            Err(Refusal::Invalid("the query must have either `serverId` or `sessionId`".into())
-                .into())
+impl Whose {
+    pub fn find_server(self, reader: &mut Reader<'_>) -> Result<Text, matchyard_control::Error> {
+        match (self.server_id, self.session_id) {
+            (Some(server), None) => Ok(server.into()),
+            (None, Some(id)) => {
+                let none = || {
+                    Refusal::NotFound(format!(
+                        "session {id:?} has had no server, so it has no logs or files"
+                    ))
+                };
+                let session = reader.session(&id)?;
+                Ok(server_with_logs_of(reader.state, &session).ok_or_else(none)?)
+            }
+            _ => {
+                Err(Refusal::Invalid("the query must have either `serverId` or `sessionId`".into())
+                    .into())
+            }
         }
     }
 }

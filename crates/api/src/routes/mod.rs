@@ -2,6 +2,7 @@ mod admin;
 mod agones;
 mod dsm;
 mod events;
+mod games;
 mod logs;
 mod monitoring;
 mod provisioning;
@@ -29,8 +30,14 @@ pub struct Doors {
 }
 
 fn embeddable() -> Routes {
-    let parts =
-        [admin::routes(), agones::routes(), events::routes(), logs::routes(), tokens::routes()];
+    let parts = [
+        admin::routes(),
+        agones::routes(),
+        events::routes(),
+        games::routes(),
+        logs::routes(),
+        tokens::routes(),
+    ];
     let routes = parts.into_iter().fold(dsm::routes(), Routes::merge);
     routes.and(|it| it.method_not_allowed_fallback(wrong_method)).merge(provisioning::routes())
 }

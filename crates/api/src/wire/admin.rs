@@ -26,6 +26,14 @@ pub struct DeletedNode {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConsoleLine {
+    pub server_id: String,
+    /// One line, of up to 1,000 bytes.
+    pub line: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TokenRequest {
     pub name: Option<String>,
     pub role: Role,

@@ -17,7 +17,11 @@ pub(crate) fn is_short_of_room(path: &Path) -> bool {
 
 /// New output is dropped only well after the old.
 pub fn has_room_for_output(path: &Path) -> bool {
-    free_and_reserve(path).is_none_or(|(free, reserve)| free >= reserve / 2)
+    has_room_for(path, 0)
+}
+
+pub(super) fn has_room_for(path: &Path, bytes: u64) -> bool {
+    free_and_reserve(path).is_none_or(|(free, reserve)| free >= reserve / 2 + bytes)
 }
 
 pub const NO_ROOM_FOR_OUTPUT: &str =

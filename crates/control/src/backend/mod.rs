@@ -1,7 +1,9 @@
 //! What starts and stops servers. A back end acts and reports; it makes no choices.
 
 pub(crate) mod disk;
+mod kept_files;
 mod log_copy;
+mod plain_text;
 mod runtime_error;
 mod socket;
 
@@ -17,7 +19,9 @@ pub use matchyard_probe::accepts_connections;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub use self::disk::{NO_ROOM_FOR_OUTPUT, has_room_for_output};
+pub use self::kept_files::{FileKeeper, KeptFile, KeptFiles, SkippedFile};
 pub use self::log_copy::LogCopy;
+pub use self::plain_text::PlainText;
 pub use self::runtime_error::without_program_path;
 pub use self::socket::{connect_in, with_short_path};
 
@@ -100,6 +104,14 @@ pub struct LogChunk {
     pub next_offset: u64,
 }
 
+/// What all of a server's processes take.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Consumption {
+    /// Since it started.
+    pub cpu_seconds: f64,
+    pub memory_bytes: u64,
+}
+
 /// Every call may be repeated, and may be dropped half-way. A server is named by its id; an id
 /// that the back end does not know, or that bears another installation's mark, is simply gone.
 ///
@@ -126,6 +138,21 @@ pub trait Backend: Send + Sync + 'static {
     /// Asks the server to end, ends it by force after `grace`, and returns once it is gone.
     /// Its logs stay.
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError>;
+
+    /// Sends a hung server SIGABRT, and gives it `grace` to write its dump. `stop` follows.
+    async fn abort(&self, _launch: &Launch, _grace: Duration) -> Result<(), BackendError> {
+        Err(BackendError::Permanent("its back end cannot signal it".into()))
+    }
+
+    /// Unlike the other calls, this must not be repeated.
+    async fn type_line(&self, _launch: &Launch, _line: &str) -> Result<(), BackendError> {
+        Err(BackendError::Permanent("its back end gives it no console".into()))
+    }
+
+    /// `None` if that cannot be told.
+    async fn consumption(&self, _launch: &Launch) -> Option<Consumption> {
+        None
+    }
 
     /// Every server with this installation's mark that is not gone, wherever these fleets run.
     async fn list(&self, fleets: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError>;

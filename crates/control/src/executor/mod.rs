@@ -1,5 +1,6 @@
 //! One task for each launched server, which follows the core's orders and reports what it sees.
 
+mod last_lines;
 mod prober;
 mod runner;
 mod sdk_link;

@@ -4,13 +4,13 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use matchyard_core::model::{Count, Observation, Phase, Poll, ProbeKind, ProbeSpec};
-use matchyard_probe::Query;
+use matchyard_core::model::{Count, Observation, Phase, Poll, ProbeKind, ProbeSpec, Seconds};
+use matchyard_probe::{PollError, Query};
 use matchyard_view::Orders;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::runner::Runner;
-use crate::backend::{BackendError, Location};
+use crate::backend::{BackendError, Location, Presence};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 /// Looking for the port costs the game nothing, so this can be short: it bounds what we add to a start.
@@ -26,11 +26,15 @@ pub(super) struct Prober<'a> {
     runner: &'a Runner,
     /// Where the server's own socket was last found, and since when.
     bound: Option<(Option<SocketAddr>, Instant)>,
+    /// Whether the last poll got no answer of any kind.
+    met_silence: bool,
+    /// When the first of an unbroken run of such polls began, and when the last ended.
+    unanswered: Option<(Instant, Instant)>,
 }
 
 impl<'a> Prober<'a> {
     pub fn new(runner: &'a Runner) -> Prober<'a> {
-        Prober { runner, bound: None }
+        Prober { runner, bound: None, met_silence: false, unanswered: None }
     }
 
     pub async fn run(mut self) -> Infallible {
@@ -70,7 +74,7 @@ impl<'a> Prober<'a> {
 
     async fn follow(&mut self, probe: &ProbeSpec) -> Infallible {
         if !probe.counts_players() {
-            return self.follow_without_counting().await;
+            return self.follow_the_port(probe).await;
         }
         let period = probe.period_seconds.duration();
         // A random phase spreads a fleet's polls over the period.
@@ -83,24 +87,50 @@ impl<'a> Prober<'a> {
             }
             let orders = self.runner.current();
             last_check = orders.check;
-            let poll = self.poll(&orders).await;
-            self.tell(&orders, poll).await;
+            self.poll_ready_server(&orders).await;
         }
     }
 
-    /// There is nothing to poll, unless its back end has lost sight of it.
-    async fn follow_without_counting(&mut self) -> Infallible {
+    /// The `port` probe's poll is to find the port again.
+    async fn follow_the_port(&mut self, probe: &ProbeSpec) -> Infallible {
+        let (period, orders) = (probe.period_seconds.duration(), self.runner.current());
+        if !orders.unreachable {
+            // This clears a count that an earlier probe left.
+            self.tell(&orders, Poll::Answered(None)).await;
+        }
+        // A provider is asked only once it has lost sight of the server: its calls are few, and paced.
+        let (mut pause, period) = match orders.launch.ports.is_empty() {
+            true => (Duration::MAX, Duration::MAX),
+            false => (period.mul_f64(fastrand::f64()), period),
+        };
         loop {
-            while self.runner.current().unreachable {
-                self.bound = None;
-                if self.locate(&self.runner.current()).await.is_ok() {
-                    break;
-                }
-                sleep(SHORTEST_TIMEOUT).await;
+            match self.runner.current().unreachable {
+                true => sleep(period.min(SHORTEST_TIMEOUT)).await,
+                false => _ = timeout(pause, self.runner.until(|orders| orders.unreachable)).await,
             }
-            // This also clears a count that an earlier probe left.
-            self.tell(&self.runner.current(), Poll::Answered(None)).await;
-            self.runner.until(|orders| orders.unreachable).await;
+            (self.bound, pause) = (None, period);
+            self.poll_ready_server(&self.runner.current()).await;
+        }
+    }
+
+    async fn poll_ready_server(&mut self, orders: &Orders) {
+        let began = Instant::now();
+        let poll = self.poll(orders).await;
+        self.tell(orders, poll).await;
+        let ProbeSpec { hung_seconds, period_seconds, .. } = orders.launch.revision.probe;
+        let earlier = self.unanswered.take();
+        let Some(limit) = hung_seconds.filter(|_| self.met_silence) else { return };
+        // Only silence that was watched counts: not while its engine was down, or this node frozen.
+        let is_running = self.runner.backend.observe(&orders.launch).await == Ok(Presence::Running);
+        let (since, last) = earlier.unwrap_or((began, began));
+        if is_running
+            && last.elapsed() < period_seconds.duration() + 2 * answer_patience(period_seconds)
+        {
+            self.unanswered = Some((since, Instant::now()));
+            let span = Seconds::from_millis(since.elapsed().as_millis() as _);
+            if span >= limit {
+                self.runner.report(Observation::Unanswered(span)).await;
+            }
         }
     }
 
@@ -112,9 +142,15 @@ impl<'a> Prober<'a> {
     }
 
     async fn poll(&mut self, orders: &Orders) -> Poll {
-        let poll = match self.locate(orders).await {
+        let located = self.locate(orders).await;
+        self.met_silence = located.is_err();
+        let poll = match located {
             Ok(None) => Poll::Answered(None),
-            Ok(Some(address)) => poll_once(&orders.launch.revision.probe, address).await,
+            Ok(Some(address)) => {
+                let answer = ask(&orders.launch.revision.probe, address).await;
+                self.met_silence = answer.as_ref().is_err_and(PollError::is_silence);
+                as_poll(answer)
+            }
             Err(why) => Poll::Failed(why.to_string()),
         };
         self.runner.backend.polled(&orders.launch.server_id, &poll);
@@ -136,23 +172,32 @@ impl<'a> Prober<'a> {
 
 /// Asks a server that is known to have bound its port.
 pub async fn poll_once(probe: &ProbeSpec, address: SocketAddr) -> Poll {
+    match probe.is_sdk() {
+        true => Poll::Failed("the Agones SDK is only served to a fleet's servers".into()),
+        false => as_poll(ask(probe, address).await),
+    }
+}
+
+fn as_poll(answer: Result<Option<Count>, PollError>) -> Poll {
+    answer.map_or_else(|error| Poll::Failed(error.to_string()), Poll::Answered)
+}
+
+fn answer_patience(period: Seconds) -> Duration {
+    period.duration().clamp(SHORTEST_TIMEOUT, LONGEST_TIMEOUT)
+}
+
+async fn ask(probe: &ProbeSpec, address: SocketAddr) -> Result<Option<Count>, PollError> {
     let query = match probe.kind {
-        ProbeKind::Port => return Poll::Answered(None),
-        ProbeKind::Agones => {
-            return Poll::Failed("the Agones SDK is only served to a fleet's servers".into());
-        }
+        ProbeKind::Port | ProbeKind::Agones => return Ok(None),
         ProbeKind::Http => Query::Http { path: probe.http_path().into() },
         ProbeKind::Minecraft => Query::Minecraft,
         ProbeKind::A2s => Query::A2s,
         ProbeKind::Quake3 => Query::Quake3,
         ProbeKind::Teeworlds => Query::Teeworlds,
     };
-    let timeout = probe.period_seconds.duration().clamp(SHORTEST_TIMEOUT, LONGEST_TIMEOUT);
     // Boxed, so that a server's task is small between its polls.
-    match Box::pin(matchyard_probe::poll(&query, address, timeout)).await {
-        Ok(count) => {
-            Poll::Answered(Some(Count { players: count.players, seats: count.max_players }))
-        }
-        Err(error) => Poll::Failed(error.to_string()),
-    }
+    let count =
+        Box::pin(matchyard_probe::poll(&query, address, answer_patience(probe.period_seconds)))
+            .await?;
+    Ok(Some(Count { players: count.players, seats: count.max_players }))
 }

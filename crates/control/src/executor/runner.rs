@@ -10,7 +10,9 @@ use matchyard_core::model::sdk::GameServerSnapshot;
 use matchyard_core::model::{Observation, Phase, Poll, ServerKey, ServerSessions, Text};
 use matchyard_view::Orders;
 use tokio::sync::watch;
+use tokio::time::timeout;
 
+use super::last_lines::last_lines;
 use super::prober::Prober;
 use crate::Control;
 use crate::backend::{Backend, BackendError, Presence};
@@ -18,6 +20,7 @@ use crate::retry::{Backoff, LONGEST_PAUSE, insist};
 
 /// Longer than any call takes to fail.
 const WATCHED_WELL: Duration = Duration::from_secs(30);
+const OUTPUT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What its SDK server has been given.
 pub(super) type Shown = watch::Sender<Option<Arc<GameServerSnapshot>>>;
@@ -135,17 +138,26 @@ impl Runner {
             }
             presence
         };
-        tokio::select! {
-            presence = self.insist("watch it", &watch) => match presence {
-                Presence::Running => None,
-                Presence::Stuck(cause) => Some(Observation::Stuck(cause)),
-                Presence::Ending(exit) => Some(Observation::Ending(exit)),
-                Presence::Gone(exit) => Some(Observation::Gone(exit)),
-            },
-            () = self.stopping() => None,
-            never = Prober::new(self).run() => match never {},
-            never = self.deliver_sessions(shown) => match never {},
+        let end = tokio::select! {
+        presence = self.insist("watch it", &watch) => match presence {
+                        Presence::Running => None,
+                        Presence::Stuck(cause) => Some(Observation::Stuck(cause)),
+                        Presence::Ending(exit) => Some(Observation::Ending(exit)),
+                        Presence::Gone(exit) => Some(Observation::Gone(exit)),
+                    },
+                    () = self.stopping() => None,
+                    never = Prober::new(self).run() => match never {},
+                    never = self.deliver_sessions(shown) => match never {},
+        };
+        if let Some(Observation::Ending(exit) | Observation::Gone(Some(exit))) = &end
+            && self.current().phase == Phase::Starting
+        {
+            let output = timeout(OUTPUT_PATIENCE, last_lines(&*self.backend, &self.id()))
+                .await
+                .unwrap_or_default();
+            self.report(Observation::DiedStarting { exit: exit.clone(), output }).await;
         }
+        end
     }
 
     async fn deliver_sessions(&self, shown: &Shown) -> Infallible {
@@ -172,9 +184,18 @@ impl Runner {
 
     async fn stop(&self) -> Observation {
         let orders = self.current();
+        let mut grace = orders.stop_grace.duration();
+        if orders.is_hung {
+            match self.backend.abort(&orders.launch, grace).await {
+                Ok(()) => grace = Duration::ZERO,
+                Err(error) => {
+                    tracing::warn!(server = &*self.id(), "it is stopped without a dump: {error}")
+                }
+            }
+        }
         let is_reported = AtomicBool::new(false);
         let stop = async || {
-            let stopped = self.backend.stop(&orders.launch, orders.stop_grace.duration()).await;
+            let stopped = self.backend.stop(&orders.launch, grace).await;
             match &stopped {
                 // An admin has written it off.
                 Err(_) if self.orders.has_changed().is_err() => return Ok(None),

@@ -1,12 +1,14 @@
 //! How long a fleet waits before it launches again.
 
-use crate::model::{Backoff, EarlyExits, Launched, Reason, Seconds, ServerKey};
-use crate::state::State;
+use crate::model::{Backoff, EarlyExits, Launched, Phase, Reason, ReasonCode, Seconds, ServerKey};
+use crate::state::{Cohort, State};
 
 const FIRST_DELAY: Seconds = Seconds::from_millis(500);
 const LONGEST_DELAY: Seconds = Seconds::whole(10);
 const SHORT_LIFE: Seconds = Seconds::whole(2);
 const EARLY_EXITS_REMEMBERED: Seconds = Seconds::whole(60);
+/// They are remembered for as long again as the server lasted, up to this.
+const LONGEST_LIFE_AWAITED: Seconds = Seconds::whole(600);
 
 /// `None` for an outdated server, which says nothing of what its fleet runs now.
 pub fn backoff_after_failure(
@@ -38,8 +40,24 @@ pub fn backoff_after_failure(
     })
 }
 
-/// A server that dies soon after it is ready, unused, is no failed launch. But it must not be
-/// replaced in a tight loop, nor unseen.
+fn is_unused(state: &State, key: ServerKey) -> bool {
+    let launched = state.launched(key);
+    let was_vacated = launched.sdk.as_ref().map_or(launched.vacated.is_some(), |sdk| sdk.turn > 0);
+    !was_vacated
+        && state.index.occupancy(key).activations.is_empty()
+        && !state.server(key).is_stray()
+}
+
+/// Whether a ready server's end makes it a failed launch. One without an exit status went with its
+/// machine or its pod, which is no doing of the game's.
+pub fn fails_unused(state: &State, key: ServerKey, reason: &Reason) -> bool {
+    let has_failed =
+        reason.code == ReasonCode::Unhealthy || reason.exit_code.is_some_and(|it| it != 0);
+    has_failed && is_unused(state, key)
+}
+
+/// For a ready server that fails unused, or ends unused at once. Its replacement's readiness ends
+/// the back-off, so the rounds are remembered apart from that.
 pub fn backoff_after_early_exit(
     state: &State,
     key: ServerKey,
@@ -47,28 +65,37 @@ pub fn backoff_after_early_exit(
 ) -> Option<(Backoff, EarlyExits)> {
     let launched = state.launched(key);
     let (fleet, now) = (state.fleet(launched.fleet), state.now);
-    let early = launched.ready_at.is_some_and(|ready_at| now < ready_at + SHORT_LIFE);
-    let unused = state.index.occupancy(key).activations.is_empty()
-        && launched.sdk.as_ref().is_none_or(|sdk| sdk.turn == 0);
-    if !early || !unused || launched.revision != fleet.revision || fleet.is_retrying() {
+    let (life, has_failed) = (now.since(launched.ready_at?), fails_unused(state, key, reason));
+    let counts = has_failed || (life < SHORT_LIFE && is_unused(state, key));
+    if !counts
+        || state.cohort(state.server(key), launched) != Cohort::Current
+        || fleet.is_retrying()
+    {
         return None;
     }
+    // In a large fleet some server is always crashing. One that has lasted shows that not all do,
+    // so sessions need not go elsewhere.
+    let oldest = state.index.fleet(fleet.key).servers.first().map(|it| state.launched(*it));
+    let is_exception = oldest
+        .filter(|it| (it.revision, it.phase) == (fleet.revision, Phase::Ready))
+        .and_then(|it| it.ready_at)
+        .is_some_and(|at| now.since(at) > life + life + EARLY_EXITS_REMEMBERED);
+    let earlier = fleet.early_exits.as_ref().map_or(0, |it| it.rounds);
     // Those that die during one pause are one round.
-    let rounds =
-        fleet.early_exits.as_ref().map_or(0, |it| it.rounds) + u32::from(fleet.backoff.is_none());
+    let rounds = earlier + u32::from(fleet.backoff.is_none());
     let delay = doubled_delay(rounds);
+    let text = format!("{}, {life} after it was ready", reason.text);
     let backoff = Backoff {
-        failures: 0,
+        failures: u32::from(has_failed) * if is_exception { 1 } else { rounds.max(1) },
         permanent: false,
         delay,
         retry_at: now + delay,
-        reason: reason.clone(),
+        reason: Reason { text, ..reason.clone() },
         server_id: state.server(key).id.clone(),
         passed_over: false,
     };
-    let early_exits =
-        EarlyExits { rounds, last: reason.text.clone(), until: now + EARLY_EXITS_REMEMBERED };
-    Some((backoff, early_exits))
+    let until = now + EARLY_EXITS_REMEMBERED + life.min(LONGEST_LIFE_AWAITED);
+    Some((backoff, EarlyExits { rounds, last: reason.text.clone(), until }))
 }
 
 pub(super) fn doubled_delay(rounds: u32) -> Seconds {

@@ -11,8 +11,8 @@ pub fn crashing(state: &State, key: FleetKey) -> Option<(ConditionKind, String)>
         {
             (Some((1, cause)), _) => format!("a launch failed: {cause}"),
             (Some((many @ 2.., cause)), _) => format!("{many} launches failed in a row: {cause}"),
-            (_, Some(EarlyExits { rounds: 3.., last, .. })) => {
-                format!("servers keep ending soon after they are ready: {last}")
+            (_, Some(EarlyExits { rounds: 2.., last, .. })) => {
+                format!("servers keep ending before their first session: {last}")
             }
             _ => {
                 let cause = &fleet.false_starts.as_ref().filter(|it| it.ceiling.is_some())?.cause;

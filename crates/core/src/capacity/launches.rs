@@ -6,8 +6,8 @@ use crate::capacity::{
     unclaimed_launches, unmet_need,
 };
 use crate::model::{
-    Amount, Deadline, Fleet, FleetKey, Reason, ReasonCode, SDK_PORTS, Seconds, ServerKey,
-    SessionKey, SiteKey, Text, Timestamp,
+    Amount, Deadline, Fleet, FleetKey, Reason, ReasonCode, Seconds, ServerKey, SessionKey, SiteKey,
+    Text, Timestamp,
 };
 use crate::state::State;
 
@@ -96,13 +96,4 @@ fn max_surge(state: &State, key: FleetKey) -> i64 {
 pub fn host_for(state: &State, fleet: &Fleet) -> Option<Text> {
     let host = state.only_host(fleet.site).filter(|_| !state.can(&fleet.current).picks_host);
     host.map(|host| host.name.clone())
-}
-
-/// The lowest that are free; none if its back end will choose.
-pub fn ports_for(state: &State, fleet: &Fleet) -> Vec<u16> {
-    let (pool, can) = (&state.index.sites[&fleet.site].ports, state.can(&fleet.current));
-    let wanted = if can.picks_ports { 0 } else { fleet.current.ports.len() };
-    let for_sdk = fleet.current.sdk_port_range(can).into_iter();
-    let for_sdk = for_sdk.flat_map(|range| pool.free(range).take(SDK_PORTS));
-    pool.free(fleet.policy.port_range).take(wanted).chain(for_sdk).collect()
 }

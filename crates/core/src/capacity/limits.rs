@@ -1,5 +1,6 @@
 //! How many more servers a fleet has room for.
 
+use super::ports::free_groups;
 use crate::model::{ConditionKind, FleetKey, SDK_PORTS};
 use crate::state::State;
 
@@ -9,13 +10,7 @@ pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, Co
     let (policy, can) = (&fleet.policy, state.can(&fleet.current));
     let usage = &state.index.sites[&fleet.site];
     let servers = state.index.fleet(key).servers.len() as u32;
-    let ports_each = fleet.current.ports.len() as u32;
-    let wanted_ports = enough.saturating_mul(ports_each);
-    let free_ports = if can.picks_ports {
-        u32::MAX
-    } else {
-        usage.ports.free_count(policy.port_range, wanted_ports)
-    };
+    let by_ports = if can.picks_ports { u32::MAX } else { free_groups(state, fleet, enough) };
     let by_sdk_ports = fleet.current.sdk_port_range(can).map_or(u32::MAX, |range| {
         usage.ports.free_count(range, enough.saturating_mul(SDK_PORTS as u32)) / SDK_PORTS as u32
     });
@@ -26,7 +21,7 @@ pub fn room_to_grow(state: &State, key: FleetKey, enough: u32) -> Result<u32, Co
 
     let limits = [
         (policy.max_replicas.unwrap_or(u32::MAX).saturating_sub(servers), ConditionKind::AtMaximum),
-        (by_sdk_ports.min(free_ports / ports_each), ConditionKind::PortsExhausted),
+        (by_sdk_ports.min(by_ports), ConditionKind::PortsExhausted),
         (state.maximum(fleet).saturating_sub(servers), ConditionKind::AtMaximum),
         (on_site.saturating_sub(usage.servers.len() as u32), ConditionKind::NodeFull),
     ];

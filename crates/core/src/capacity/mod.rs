@@ -5,9 +5,10 @@ mod explain;
 mod false_starts;
 mod launches;
 mod limits;
+mod ports;
 mod rules;
 
-pub use self::backoff::{backoff_after_early_exit, backoff_after_failure};
+pub use self::backoff::{backoff_after_early_exit, backoff_after_failure, fails_unused};
 pub use self::explain::{
     at_limit, crashing, explain_wait, last_poll, stop_failing, suspect_launch,
 };
@@ -15,11 +16,12 @@ pub use self::false_starts::{
     after_false_start, false_starts_end, is_on_trial, next_look_at_false_starts, shortfall,
 };
 pub use self::launches::{
-    LaunchStep, host_for, next_launch, next_retry, ports_for, spare_launch, starved_from,
+    LaunchStep, host_for, next_launch, next_retry, spare_launch, starved_from,
 };
 pub use self::limits::{
     coming_slots, is_due_a_trial, room_to_grow, unclaimed_launches, why_promises_lapse,
 };
+pub use self::ports::ports_for;
 pub use self::rules::{
     Need, Supply, desired_servers, greatest_need, is_satisfied, servers_for_waiting, unmet_need,
     wants_more,

@@ -106,7 +106,8 @@ pub fn greatest_need(state: &State, key: FleetKey, supply: Supply) -> Need {
         // The buffer is part of the fleet that it is a share of. So are matches on outdated
         // servers, or a rollout would shrink the buffer and leave old servers standing in for it.
         Amount::Percent(percent) => {
-            let occupied = index.current.occupied() + index.outdated.occupied();
+            let occupied =
+                index.current.occupied() + index.outdated.occupied() - index.current.reserved;
             let (busy, percent) = (i64::from(occupied) + for_waiting, i64::from(percent));
             ((busy * percent + 99 - percent) / (100 - percent)).max(1)
         }
@@ -115,7 +116,12 @@ pub fn greatest_need(state: &State, key: FleetKey, supply: Supply) -> Need {
     let occupied_with_room = with_room - i64::from(index.current.empty());
 
     let need = |rule, wanted, counted| Need { rule, wanted, counted };
-    let spare = need(Rule::Spare { buffer, for_waiting }, buffer + for_waiting, supply.spare);
+    // As in Agones, a reserved server is part of the buffer. Nor is one started for a waiting
+    // session beside one that has only reserved itself as it started.
+    let early = i64::from(index.current.reserved_as_they_started);
+    let reserved = (early + buffer).min(index.current.reserved.into());
+    let counted = supply.spare + if state.keeps_warm(key) { reserved } else { 0 };
+    let spare = need(Rule::Spare { buffer, for_waiting }, buffer + for_waiting, counted);
     // Only a session asks for such a server, whatever an earlier back end has left behind.
     if !state.keeps_warm(key) {
         return spare;
@@ -194,5 +200,7 @@ pub fn desired_servers(state: &State, key: FleetKey) -> i64 {
 
 /// Whether the ready up-to-date servers satisfy the rules.
 pub fn is_satisfied(state: &State, key: FleetKey) -> bool {
-    Supply::ready(&state.index.fleet(key).current).total() >= desired_servers(state, key)
+    let current = &state.index.fleet(key).current;
+    Supply::ready(current).total() - i64::from(current.on_probation())
+        >= desired_servers(state, key)
 }

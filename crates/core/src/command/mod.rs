@@ -3,6 +3,7 @@
 mod adoption;
 mod authority;
 mod cluster;
+mod console;
 mod fleets;
 mod groups;
 mod hosts;
@@ -18,6 +19,7 @@ mod tokens;
 pub use self::adoption::{Adopt, TakeIn};
 pub use self::authority::{Authorized, admit};
 pub use self::cluster::{ApplyManaged, DeleteManaged, Recover, ReservePorts, RetainManaged};
+pub use self::console::NoteConsoleUse;
 pub use self::fleets::{Apply, ApplyFiles, Check, DeleteFleet, DrainServer, check_apply};
 pub use self::groups::{AllocateGroup, Assignment, MAX_GROUP_SIZE};
 pub use self::hosts::Cordon;

@@ -9,7 +9,9 @@ use crate::state::{State, Transaction};
 use crate::steps::backoff::fail_launch;
 use crate::steps::false_starts::judge;
 use crate::steps::hosts::locate_server;
-use crate::steps::polls::{note_answer, note_exit, note_failed_stop, note_silence, note_stuck};
+use crate::steps::polls::{
+    note_answer, note_exit, note_failed_stop, note_silence, note_stuck, note_unanswered,
+};
 use crate::steps::sdk::hear_sdk;
 use crate::steps::servers::{finish_server, stop_server};
 use crate::steps::sessions::activate_delivered;
@@ -41,13 +43,15 @@ fn observe(tx: &mut Transaction, key: ServerKey, observation: Observation) {
     let launched = tx.launched(key);
     match (observation, launched.phase) {
         (Observation::Gone(exit), _) => {
-            note_exit(tx, key, exit.as_ref());
+            note_exit(tx, key, exit.as_ref(), "");
             finish_server(tx, key, exit);
         }
         (Observation::StopFailed(why), Phase::Stopping) => note_failed_stop(tx, key, why),
         (Observation::StopFailed(_), _) | (_, Phase::Stopping | Phase::Gone) => {}
         (Observation::Stuck(cause), _) => note_stuck(tx, key, cause),
-        (Observation::Ending(exit), _) => note_exit(tx, key, Some(&exit)),
+        (Observation::Ending(exit), _) => note_exit(tx, key, Some(&exit), ""),
+        (Observation::DiedStarting { exit, output }, _) => note_exit(tx, key, Some(&exit), &output),
+        (Observation::Unanswered(span), Phase::Ready) => note_unanswered(tx, key, span),
         (Observation::Launched, Phase::Launching) => {
             tx.edit_launched(key, |launched| launched.phase = Phase::Starting);
         }
@@ -81,6 +85,7 @@ fn observe(tx: &mut Transaction, key: ServerKey, observation: Observation) {
             Observation::Launched
             | Observation::Located { .. }
             | Observation::Refused { .. }
+            | Observation::Unanswered(_)
             | Observation::PortTaken(_),
             _,
         ) => {}

@@ -51,9 +51,8 @@ impl Command for Allocate {
             PlacementRequest::in_pool((self.build.clone(), self.region.clone()), None);
         request.namespace = choose_namespace(tx, &request.selectors, self.namespace.as_deref())?;
         let fleets = || tx.fleets_open_to(pool, request.namespace.as_deref());
-        fleets().try_for_each(|it| {
-            (tx.backend(&it.current).check_metadata)(&it.current, &self.metadata)
-        })?;
+        fleets()
+            .try_for_each(|it| tx.check_session(&it.current, &self.session_id, &self.metadata))?;
         let timeouts = fleets().map(|it| it.policy.provision_timeout_seconds);
         let timeout = timeouts.max().unwrap_or(DEFAULT_PROVISION_TIMEOUT);
         let limit = tx.settings.max_waiting_sessions;

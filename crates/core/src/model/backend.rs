@@ -38,6 +38,8 @@ pub struct Capabilities {
     pub delivers_promptly: bool,
     /// It finds and stops a server that was written off, and runs all the same.
     pub is_swept: bool,
+    /// The node can reach a server's console, its processes and its files.
+    pub is_at_hand: bool,
 }
 
 impl Capabilities {
@@ -49,7 +51,13 @@ impl Capabilities {
         needs_sdk_ports: false,
         delivers_promptly: true,
         is_swept: false,
+        is_at_hand: true,
     };
+
+    /// What is left of them for this revision.
+    pub fn under(self, revision: &Revision) -> Capabilities {
+        Capabilities { keeps_warm: self.keeps_warm && !revision.start_per_session, ..self }
+    }
 }
 
 impl BackendKind {

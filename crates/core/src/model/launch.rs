@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Group, Labels, Port, Revision, SDK_PORTS, Text, USUAL_SDK_PORTS};
+use crate::model::{Group, Labels, Port, PortSpec, Revision, SDK_PORTS, Text, USUAL_SDK_PORTS};
 
 /// Everything that a back end needs to start a server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Launch {
     /// What its provider calls it, once that is recorded.
     #[serde(skip)]
     pub handle: Option<String>,
-    /// The session that a hosted server is launched for.
+    /// The session that it is launched for, if its fleet keeps no server warm.
     #[serde(skip)]
     pub session: Option<Claim>,
 }
@@ -29,18 +29,23 @@ impl Launch {
         Launch { server_id, revision, ports, handle: None, session: None }
     }
 
+    /// What its session file holds when it starts.
+    pub fn first_sessions(&self) -> ServerSessions {
+        let claims = Vec::from_iter(self.session.clone());
+        ServerSessions { claims, ..ServerSessions::vacant(&self.server_id) }
+    }
+
     pub fn named_ports(&self) -> Vec<Port> {
         self.revision.name_ports(&self.ports)
     }
 
     /// The ports that the game itself binds, which in a container may be others.
     pub fn inner_ports(&self) -> Vec<u16> {
-        self.revision
-            .ports
-            .iter()
-            .zip(&self.ports)
-            .map(|(spec, port)| spec.container_port.unwrap_or(*port))
-            .collect()
+        let first = self.revision.ports.first().and_then(|it| it.container_port);
+        let fixed =
+            |spec: &PortSpec| spec.container_port.or_else(|| first?.checked_add(spec.offset?));
+        let named = self.revision.ports.iter().zip(&self.ports);
+        named.map(|(spec, port)| fixed(spec).unwrap_or(*port)).collect()
     }
 
     /// Those of its sidecar, if it has one.
@@ -94,7 +99,6 @@ pub struct Claim {
 }
 
 impl ServerSessions {
-    /// What a server finds when it starts.
     pub fn vacant(server_id: &Text) -> ServerSessions {
         ServerSessions { server_id: server_id.clone(), ..ServerSessions::default() }
     }

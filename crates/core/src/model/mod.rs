@@ -4,6 +4,7 @@ mod authority;
 mod backend;
 mod batch;
 mod clock;
+mod last_lines;
 mod launch;
 mod observation;
 mod page;
@@ -21,9 +22,11 @@ pub use self::authority::Authority;
 pub use self::backend::{BackendKind, Capabilities};
 pub use self::batch::Batch;
 pub use self::clock::{Clock, ClockSteps, Reading};
+pub(crate) use self::last_lines::quote_last_lines;
 pub use self::launch::{Claim, Draining, Launch, ServerSessions};
 pub use self::observation::{Count, Observation, Poll};
 pub use self::page::{PAGE_BYTES, Page, Paging};
+pub(crate) use self::record::is_default;
 pub use self::record::{
     Address, Applied, Backoff, Change, Condition, ConditionKind, Drain, DrainCause, EarlyExits,
     Event, EventKind, Exit, ExpectedGroup, FAILED_POLLS_UNTIL_UNREACHABLE, FalseStarts, Fleet,
@@ -37,9 +40,10 @@ pub use self::refusal::{Invalid, Refusal};
 pub use self::settings::{NodeConfig, Settings};
 pub(crate) use self::spec::expand;
 pub use self::spec::{
-    Amount, BackendSpec, DEFAULT_PROVISION_TIMEOUT, Definition, DockerSpec, EdgegapSpec, FleetSpec,
-    GameLiftSpec, Health, Invocation, KubernetesSpec, Labels, PlayFabSpec, PlayerTracking, Port,
-    PortRange, PortSpec, ProbeKind, ProbeSpec, ProcessSpec, Protocol, SDK_PORTS, ServerPaths,
-    StrategyKind, USUAL_SDK_PORTS, UpdateStrategy, port_variable,
+    Amount, BackendSpec, DEFAULT_PROVISION_TIMEOUT, Definition, DockerSpec, EdgegapSpec,
+    FilePatterns, FleetSpec, GameLiftSpec, Health, Invocation, KubernetesSpec, Labels, PlayFabSpec,
+    PlayerTracking, Port, PortRange, PortSpec, ProbeKind, ProbeSpec, ProcessSpec, Protocol,
+    SDK_PORTS, ServerPaths, StopSignal, StopSpec, StrategyKind, USUAL_SDK_PORTS, UpdateStrategy,
+    console_line, port_variable,
 };
 pub use self::time::{Deadline, Moment, Rfc3339, Seconds, Timestamp, Uptime};

@@ -1,6 +1,6 @@
 //! What an executor can see of a launched server.
 
-use crate::model::{Exit, ProviderServer, SessionKey, sdk};
+use crate::model::{Exit, ProviderServer, Seconds, SessionKey, sdk};
 
 #[derive(Clone, Debug)]
 pub enum Observation {
@@ -38,6 +38,13 @@ pub enum Observation {
     /// Its program has ended, but not everything that it started.
     Ending(Exit),
     Gone(Option<Exit>),
+    /// It has ended before it was ready, and this is the end of its output. `Ending` or `Gone` follows.
+    DiedStarting {
+        exit: Exit,
+        output: String,
+    },
+    /// For this long it ran and was polled, and no poll was answered.
+    Unanswered(Seconds),
 }
 
 #[derive(Clone, Debug, PartialEq)]

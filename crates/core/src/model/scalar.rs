@@ -50,9 +50,9 @@ pub(crate) fn whole<'de, D: Deserializer<'de>, T: FromStr + Described>(
     Whole::deserialize(deserializer).map(|Whole(number)| number)
 }
 
-pub(crate) fn optional_whole<'de, D: Deserializer<'de>>(
+pub(crate) fn optional_whole<'de, D: Deserializer<'de>, T: FromStr + Described>(
     deserializer: D,
-) -> Result<Option<u32>, D::Error> {
+) -> Result<Option<T>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|Whole(number)| number))
 }
 

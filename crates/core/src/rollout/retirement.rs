@@ -121,7 +121,8 @@ fn allowance(state: &State, key: FleetKey, cohort: Cohort) -> Allowance {
             let unavailable = fleet.policy.update_strategy.max_unavailable;
             let replaced =
                 beyond_need(Supply::ready(&index.current) + Supply::ready(&index.outdated))
-                    + unavailable.rounded_down(desired_servers(state, key));
+                    + unavailable.rounded_down(desired_servers(state, key))
+                    - i64::from(index.current.on_probation());
             match replaced.max(over_maximum) {
                 ..=0 if must_make_room(state, key) => {
                     Allowance { servers: 1, cause: StopCause::MakingRoom }
@@ -134,7 +135,9 @@ fn allowance(state: &State, key: FleetKey, cohort: Cohort) -> Allowance {
 
 fn must_make_room(state: &State, key: FleetKey) -> bool {
     let (fleet, index) = (state.fleet(key), state.index.fleet(key));
-    let room_is_coming = index.stopping > 0 || !index.current.starting.is_empty();
+    let room_is_coming = index.stopping > 0
+        || !index.current.starting.is_empty()
+        || index.current.on_probation() > 0;
     !fleet.made_room
         && !room_is_coming
         && unmet_need(state, key).is_some()

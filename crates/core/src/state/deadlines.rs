@@ -13,6 +13,7 @@ const WALK_INS_REMEMBERED: Seconds = Seconds::whole(60);
 #[derive(Clone, Copy)]
 pub enum Alarm {
     LaunchTimeout,
+    Proven,
     Silence,
     DrainTimeout(Seconds),
     SessionTooLong(SessionKey, Seconds),
@@ -123,6 +124,9 @@ impl State {
         }
         if let (Some(limit), Some((session, since))) = (policy.max_session_seconds, oldest_active) {
             set(Deadline::Wall(since.at + limit), Alarm::SessionTooLong(session, limit));
+        }
+        if let Some(ready_at) = launched.ready_at.filter(|_| launched.is_unproven) {
+            set(Deadline::Wall(ready_at + policy.update_strategy.min_ready_seconds), Alarm::Proven);
         }
         if let Some(until) = launched.reservation().and_then(|it| it.until) {
             set(Deadline::Wall(until), Alarm::ReservationEnd);

@@ -19,7 +19,7 @@ pub use self::deadlines::{Alarm, SILENCE_UNTIL_STOPPED};
 pub use self::index::{
     Classification, Cohort, CohortIndex, Direction, Due, FleetIndex, HostUsage, IndexEntry,
     Indexes, Occupancy, Offer, OfferSet, Offers, Pool, PoolMember, PortPool, RegistrationState,
-    SiteUsage, SmallSet, Table, Timers, Usage,
+    Reserved, SiteUsage, SmallSet, Table, Timers, Usage,
 };
 pub use self::transaction::{Subject, Transaction};
 

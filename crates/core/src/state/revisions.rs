@@ -1,5 +1,6 @@
 //! Questions about what fleets run, and have run.
 
+use crate::model::{Invalid, Labels, Launch, Text};
 use std::sync::Arc;
 
 use crate::model::{
@@ -57,6 +58,21 @@ impl State {
 
     /// Of the back end that runs this revision.
     pub fn can(&self, revision: &Revision) -> Capabilities {
-        self.backend(revision).can
+        self.backend(revision).can.under(revision)
+    }
+
+    /// Whether a server of this revision could be given the session.
+    pub fn check_session(
+        &self,
+        revision: &Arc<Revision>,
+        id: &Text,
+        metadata: &Labels,
+    ) -> Result<(), Invalid> {
+        (self.backend(revision).check_metadata)(revision, metadata)?;
+        if revision.start_per_session {
+            Launch::check_session(revision, id, metadata)
+        } else {
+            Ok(())
+        }
     }
 }

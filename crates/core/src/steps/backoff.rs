@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::capacity::{
-    backoff_after_early_exit, backoff_after_failure, servers_for_waiting, unclaimed_launches,
+    backoff_after_early_exit, backoff_after_failure, fails_unused, servers_for_waiting,
+    unclaimed_launches,
 };
 use crate::model::{
-    Backoff, EventKind, Fleet, FleetKey, Reason, ReasonCode, Revision, ServerKey, Session,
-    SessionKey,
+    Backoff, EventKind, Fleet, FleetKey, Launch, Launched, Reason, ReasonCode, Revision, Seconds,
+    ServerKey, Session, SessionKey,
 };
 use crate::placement::{Destination, PlacementRequest, place};
 use crate::state::{State, Subject, Task, Transaction};
@@ -15,16 +16,48 @@ use crate::steps::queues::send;
 use crate::steps::servers::stop_server;
 use crate::steps::sessions::fail_session;
 
+const PORT_TRIED_LAST: Seconds = Seconds::whole(60);
+const MOST_PORTS_TRIED_LAST: usize = 256;
+
 /// The server ended, timed out or was refused before it was ready.
 pub fn fail_launch(tx: &mut Transaction, key: ServerKey, reason: Reason, permanent: bool) {
-    tx.event(
-        Subject::Server(key),
-        EventKind::LaunchFailed,
-        format!("launch failed: {}", reason.text),
-    )
-    .reason_code = Some(reason.code);
+    note_failed_launch(tx, key, &reason);
+    let blamed = blamed_session(tx, key).filter(|_| !permanent);
     stop_server(tx, key, reason.clone());
+    if let Some(session) = blamed.filter(|it| tx.session(*it).is_pending()) {
+        let id = tx.server(key).id.clone();
+        tx.edit_session(session, |session| session.server_id = Some(id));
+        fail_session(tx, session, reason.clone());
+    }
     back_off(tx, key, reason, permanent);
+}
+
+/// A session whose own values may be why its server fails gets two tries. With more, it would make
+/// its fleet fail for everyone behind it.
+fn blamed_session(state: &State, key: ServerKey) -> Option<SessionKey> {
+    let launched = state.launched(key);
+    let revision = state.revision_of(launched);
+    let may_be_its_fault = revision.start_per_session
+        && launched.is_retry
+        && Launch::session_variables(revision.clone()).is_ok_and(|used| !used.is_empty());
+    state.sessions_on(key).next().map(|it| it.key).filter(|_| may_be_its_fault)
+}
+
+/// Its ports may be the cause, as when one is in TIME_WAIT and the game binds without SO_REUSEADDR.
+fn note_failed_launch(tx: &mut Transaction, key: ServerKey, reason: &Reason) {
+    let message = format!("launch failed: {}", reason.text);
+    tx.event(Subject::Server(key), EventKind::LaunchFailed, message).reason_code =
+        Some(reason.code);
+    let (now, Launched { site, ports, .. }) = (tx.now, tx.launched(key).clone());
+    tx.edit_site(site, |site| {
+        let mut recent =
+            Vec::from_iter(site.tried_last.iter().map(|(port, until)| (*until, *port)));
+        recent.extend(ports.iter().map(|port| (now + PORT_TRIED_LAST, *port)));
+        recent.retain(|(until, _)| *until > now);
+        recent.sort_unstable();
+        let newest = &recent[recent.len().saturating_sub(MOST_PORTS_TRIED_LAST)..];
+        site.tried_last = newest.iter().map(|(until, port)| (*port, *until)).collect();
+    });
 }
 
 /// A server that is born occupied, as when its probe counts a bot, can never be given to the
@@ -41,8 +74,20 @@ pub fn note_readiness(tx: &mut Transaction, key: ServerKey) {
         );
         back_off(tx, key, Reason::new(ReasonCode::LaunchFailed, text), false);
     } else if launched.revision == fleet.revision {
-        tx.edit_fleet(fleet.key, |fleet| (fleet.backoff, fleet.made_room) = (None, false));
+        let (is_unproven, now) = (launched.is_unproven, tx.now);
+        tx.edit_fleet(fleet.key, |fleet| {
+            // The servers that caused such a pause had been ready too.
+            fleet.backoff.take_if(|it| !it.follows_readiness() || it.retry_at <= now);
+            fleet.made_room &= is_unproven;
+        });
     }
+}
+
+/// It has lasted `minReadySeconds`.
+pub fn note_proven(tx: &mut Transaction, key: ServerKey) {
+    tx.edit_launched(key, |launched| launched.is_unproven = false);
+    let Launched { fleet, revision, .. } = *tx.launched(key);
+    tx.edit_fleet(fleet, |fleet| fleet.made_room &= revision != fleet.revision);
 }
 
 fn back_off(tx: &mut Transaction, key: ServerKey, reason: Reason, permanent: bool) {
@@ -53,6 +98,9 @@ fn back_off(tx: &mut Transaction, key: ServerKey, reason: Reason, permanent: boo
 }
 
 pub fn pause_after_early_exit(tx: &mut Transaction, key: ServerKey, reason: &Reason) {
+    if fails_unused(tx, key, reason) {
+        note_failed_launch(tx, key, reason);
+    }
     if let Some((backoff, early_exits)) = backoff_after_early_exit(tx, key, reason) {
         tx.edit_fleet(tx.launched(key).fleet, |fleet| {
             (fleet.backoff, fleet.early_exits) = (Some(backoff), Some(early_exits))

@@ -6,7 +6,7 @@ use crate::model::{
 };
 use crate::state::{Alarm, Due, SILENCE_UNTIL_STOPPED, Subject, Transaction};
 use crate::steps::assignments::expire_assignment;
-use crate::steps::backoff::fail_launch;
+use crate::steps::backoff::{fail_launch, note_proven};
 use crate::steps::registrations::remove_registration;
 use crate::steps::retirement::{begin_check, cancel_spare_launch};
 use crate::steps::sdk::set_reservation;
@@ -38,7 +38,10 @@ pub fn act_on_deadlines(tx: &mut Transaction) {
             }
             RecordKey::Fleet(key) => tx.edit_fleet(key, |fleet| {
                 fleet.expected_groups.retain(|_, group| group.until > now);
-                fleet.early_exits.take_if(|it| it.until <= now);
+                if fleet.early_exits.take_if(|it| it.until <= now).is_some() {
+                    // It may have needed no replacement, whose readiness would have ended this.
+                    fleet.backoff.take_if(|it| it.follows_readiness());
+                }
             }),
             RecordKey::Server(key) => ring_server(tx, key),
             RecordKey::Session(key) => ring_session(tx, key),
@@ -85,6 +88,7 @@ fn ring_server(tx: &mut Transaction, key: ServerKey) {
             let text = format!("the server was not ready within {timeout}{}", last_poll(tx, key));
             fail_launch(tx, key, Reason::new(ReasonCode::ProvisionTimeout, text), false);
         }
+        Alarm::Proven => note_proven(tx, key),
         Alarm::Silence => {
             let text = format!("no poll was answered for {SILENCE_UNTIL_STOPPED}");
             stop_server(tx, key, Reason::new(ReasonCode::Unreachable, text));

@@ -2,11 +2,13 @@
 
 use crate::capacity::{LaunchStep, Need, host_for, next_launch, ports_for};
 use crate::model::{
-    BackendKind, EventKind, FleetKey, Launched, Origin, ServerKey, SessionPlace, SiteKey,
+    EventKind, Fleet, FleetKey, Launched, Origin, Reason, ReasonCode, ServerKey, SessionKey,
+    SessionPlace, SiteKey,
 };
-use crate::state::{Subject, Transaction};
+use crate::state::{Subject, Task, Transaction};
 use crate::steps::backoff::set_passed_over;
 use crate::steps::servers::{add_server, stop_server};
+use crate::steps::sessions::fail_session;
 
 /// This changes the site's capacity, which brings the planner back here for the next.
 pub fn launch_one(tx: &mut Transaction, site: SiteKey) {
@@ -19,7 +21,10 @@ pub fn launch_one(tx: &mut Transaction, site: SiteKey) {
 
 fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
     let fleet = tx.fleet(fleet_key).clone();
-    let BackendKind { can, id_prefix, .. } = *tx.backend(&fleet.current);
+    let (can, id_prefix) = (tx.can(&fleet.current), tx.backend(&fleet.current).id_prefix);
+    if fleet.current.start_per_session && fail_unfit_session(tx, &fleet) {
+        return;
+    }
     let launched = Launched::new(&fleet, host_for(tx, &fleet), ports_for(tx, &fleet));
     let id = tx.fresh_id(id_prefix.unwrap_or(fleet.current.short_name()), '-');
     let key = add_server(tx, id, None, Origin::Launched(launched.into()));
@@ -32,10 +37,24 @@ fn launch(tx: &mut Transaction, fleet_key: FleetKey, need: Need) {
     }
 }
 
-/// In the commit that launches it, so that the provider can be given the session's metadata.
+/// The fleet may have begun to need more of a session since its first waiting one was accepted.
+fn fail_unfit_session(tx: &mut Transaction, fleet: &Fleet) -> bool {
+    let session = tx.session(first_waiting(tx, fleet.key)).clone();
+    let Err(invalid) = tx.check_session(&fleet.current, &session.id, &session.metadata) else {
+        return false;
+    };
+    fail_session(tx, session.key, Reason::new(ReasonCode::LaunchFailed, invalid.to_string()));
+    tx.agenda().add(Task::Launch(fleet.site));
+    true
+}
+
+fn first_waiting(tx: &Transaction, fleet: FleetKey) -> SessionKey {
+    *tx.index.fleet(fleet).queue.first().expect("only a session asks for such a server")
+}
+
+/// In the commit that launches it, so that it can be given the session's metadata.
 fn bind_to_first_waiting(tx: &mut Transaction, fleet: FleetKey, server: ServerKey) {
-    let session =
-        *tx.index.fleet(fleet).queue.first().expect("only a session asks for such a server");
+    let session = first_waiting(tx, fleet);
     let id = tx.server(server).id.clone();
     tx.edit_session(session, |session| {
         (session.place, session.server_id) = (SessionPlace::Owner(server), Some(id))

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Count, EventKind, Exit, FAILED_POLLS_UNTIL_UNREACHABLE, Origin, Phase, Reason, ReasonCode,
-    Seconds, ServerKey, Silence,
+    Seconds, ServerKey, Silence, quote_last_lines,
 };
 use crate::state::{Subject, Transaction};
 use crate::steps::backoff::{fail_launch, note_readiness, pause_after_early_exit};
@@ -15,9 +15,18 @@ use crate::steps::sessions::activate_delivered;
 /// A registry's hiccup passes within this. After it the launch has failed, and the fleet backs off.
 const STUCK_PATIENCE: Seconds = Seconds::whole(10);
 
-pub fn note_exit(tx: &mut Transaction, key: ServerKey, exit: Option<&Exit>) {
+pub fn note_exit(tx: &mut Transaction, key: ServerKey, exit: Option<&Exit>, output: &str) {
     let how = exit.map_or("disappeared", |exit| &exit.description);
-    note_own_end(tx, key, ReasonCode::ServerExited, how, exit.and_then(|exit| exit.code));
+    note_own_end(tx, key, ReasonCode::ServerExited, how, exit.and_then(|exit| exit.code), output);
+}
+
+pub fn note_unanswered(tx: &mut Transaction, key: ServerKey, span: Seconds) {
+    let limit = tx.revision_of(tx.launched(key)).probe.hung_seconds;
+    if let Some(limit) = limit.filter(|limit| span >= *limit) {
+        tx.edit_launched(key, |launched| launched.is_hung = true);
+        let how = format!("answered no poll for probe.hungSeconds ({limit})");
+        note_own_end(tx, key, ReasonCode::Unhealthy, &how, None, "");
+    }
 }
 
 /// `how` is the rest of a sentence that starts "the server".
@@ -27,12 +36,14 @@ pub fn note_own_end(
     code: ReasonCode,
     how: &str,
     exit_code: Option<i32>,
+    output: &str,
 ) {
     let reason = |code, text| Reason { code, text, exit_code };
     match tx.launched(key).phase {
         Phase::Launching | Phase::Starting => {
             let hint = if exit_code == Some(0) { "; it must stay in the foreground" } else { "" };
-            let text = format!("the server {how} before it was ready{hint}");
+            let last_words = quote_last_lines(output, tx.revision_of(tx.launched(key)));
+            let text = format!("the server {how} before it was ready{hint}{last_words}");
             fail_launch(tx, key, reason(ReasonCode::LaunchFailed, text), false);
         }
         Phase::Ready => {
@@ -48,7 +59,7 @@ pub fn note_stuck(tx: &mut Transaction, key: ServerKey, cause: String) {
     let since = tx.launched(key).stuck_since.unwrap_or(tx.moment());
     if tx.is_due(since.uptime().after(STUCK_PATIENCE)) {
         let description = format!("could not start ({cause})");
-        return note_exit(tx, key, Some(&Exit { code: None, description }));
+        return note_exit(tx, key, Some(&Exit { code: None, description }), "");
     }
     tx.edit_launched(key, |it| it.stuck_since = Some(since));
     note_silence(tx, key, cause);
@@ -84,10 +95,12 @@ pub fn note_answer(tx: &mut Transaction, key: ServerKey, count: Option<Count>, c
     let (before, now) = (tx.launched(key).clone(), tx.moment());
     // A stray may be in a match, unless its SDK server would have said so.
     let is_known = !tx.server(key).is_stray() || before.sdk.is_some();
+    let must_last = tx.fleet(before.fleet).policy.update_strategy.min_ready_seconds > Seconds::ZERO;
     let is_zero = count.map_or(is_known, |count| count.players == 0);
     tx.edit_server(key, |server| {
         server.count_players(count.map(|count| count.players));
         let Origin::Launched(launched) = &mut server.origin else { return };
+        launched.is_unproven |= must_last && before.phase < Phase::Ready;
         launched.phase = Phase::Ready;
         launched.ready_at.get_or_insert(now.at);
         launched.seats = count.and_then(|count| count.as_recorded().seats);
@@ -103,7 +116,7 @@ pub fn note_answer(tx: &mut Transaction, key: ServerKey, count: Option<Count>, c
         tx.event(Subject::Server(key), EventKind::ServerReady, format!("ready after {took}"))
             .took = Some(took);
         note_readiness(tx, key);
-        // Its provider has given it the session.
+        // It was given the session as it started.
         if tx.was_launched_for_a_session(key) {
             activate_delivered(tx, key, tx.session_keys_on(key));
         }

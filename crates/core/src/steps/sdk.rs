@@ -69,12 +69,12 @@ fn follow_call(tx: &mut Transaction, key: ServerKey, call: Call, turn: u64) {
         }
         Call::Allocate => allocate_itself(tx, key, None),
         Call::Shutdown => {
-            note_own_end(tx, key, ReasonCode::ServerShutdown, "called Shutdown", None)
+            note_own_end(tx, key, ReasonCode::ServerShutdown, "called Shutdown", None, "")
         }
         Call::Unhealthy => {
             let health = tx.revision_of(tx.launched(key)).probe.health.unwrap_or_default();
             let how = format!("sent no health ping for {}", health.patience());
-            note_own_end(tx, key, ReasonCode::Unhealthy, &how, None);
+            note_own_end(tx, key, ReasonCode::Unhealthy, &how, None, "");
         }
         Call::Edit(_) => {}
     }

@@ -19,7 +19,14 @@ pub fn enrol_site(tx: &mut Transaction, config: SiteConfig) -> SiteKey {
         return key;
     }
     let (key, reserved) = (SiteKey(tx.next_key()), BTreeSet::new());
-    let site = Site { key, config, silent_since: None, reserved, node: Node::default() };
+    let site = Site {
+        key,
+        config,
+        silent_since: None,
+        reserved,
+        tried_last: Default::default(),
+        node: Node::default(),
+    };
     tx.write(Record::Site(site.into()));
     key
 }

@@ -13,6 +13,7 @@ pub const BACKENDS: &[BackendKind] = &[
             maps_ports: true,
             needs_sdk_ports: true,
             delivers_promptly: false,
+            is_at_hand: false,
             ..LOCAL
         },
         managed: Some("is a resource's"),
@@ -22,6 +23,7 @@ pub const BACKENDS: &[BackendKind] = &[
         site: SiteKind::Provider,
         can: Capabilities {
             keeps_warm: false,
+            is_at_hand: false,
             picks_host: true,
             picks_ports: true,
             is_swept: true,

@@ -148,9 +148,11 @@ fn sessions_overflow_past_a_failing_fleet_until_it_recovers() {
 }
 
 #[test]
-fn an_exit_right_after_readiness_only_pauses_launches() {
+fn a_clean_exit_right_after_readiness_only_pauses_launches() {
     let mut yard = Harness::warm(json!({"minReplicas": 2}));
-    yard.ready().into_iter().for_each(|server| yard.crash(server));
+    yard.ready()
+        .into_iter()
+        .for_each(|server| yard.report(server, Observation::Gone(Some(exit(0)))));
     assert_eq!((yard.fleet().launch_failures, yard.conditions("arena")), (0, vec![]));
     assert_eq!((wait_for_launch(&mut yard), yard.launching().len()), (500, 2));
     fail_launches(&mut yard, 2);
@@ -180,11 +182,11 @@ fn servers_that_are_never_free_fail_their_session_instead_of_filling_the_range()
 }
 
 #[test]
-fn servers_that_keep_dying_after_readiness_back_off_and_show() {
+fn servers_that_keep_exiting_after_readiness_back_off_and_show() {
     let mut yard = Harness::warm(json!({"buffer": 1}));
     for delay in [0.5, 1.0, 2.0] {
-        assert_eq!(yard.conditions("arena"), []);
-        yard.crash(yard.ready()[0]);
+        assert_eq!(yard.conditions("arena").is_empty(), delay < 2.0);
+        yard.report(yard.ready()[0], Observation::Gone(Some(exit(0))));
         yard.advance(delay - 0.1);
         assert!(yard.launching().is_empty());
         yard.advance(0.1);

@@ -233,5 +233,8 @@ fn check_launch(server: &Server, core: &Core) {
     assert_eq!(was_owned(server, core), !can.keeps_warm, "{new:?}");
     let (own, for_sdk) = new.ports.split_at(ports);
     assert!(own.iter().all(usable), "{new:?}");
+    for (spec, port) in fleet.current.ports.iter().zip(own) {
+        assert!(spec.offset.is_none_or(|offset| *port == own[0] + offset), "{new:?}");
+    }
     assert_eq!(for_sdk.is_empty(), fleet.current.sdk_port_range(can).is_none(), "{new:?}");
 }

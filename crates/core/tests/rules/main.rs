@@ -10,6 +10,7 @@ mod false_starts;
 mod fleets;
 mod floors;
 mod groups;
+mod habits;
 mod harness;
 mod hosted;
 mod hosts;

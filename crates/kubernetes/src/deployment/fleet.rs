@@ -112,6 +112,36 @@ mod tests {
     }
 
     #[test]
+    fn what_needs_the_node_beside_the_server_is_refused_by_name() {
+        for (mut spec, field) in [
+            (json!({ "stop": { "signal": "SIGINT" } }), "stop.signal"),
+            (json!({ "keepFiles": ["core"] }), "keepFiles"),
+            (json!({ "startPerSession": true }), "startPerSession"),
+            (json!({ "probe": { "hungSeconds": 5 } }), "probe.hungSeconds"),
+        ] {
+            spec["image"] = "game".into();
+            assert_eq!(
+                fleet(spec).unwrap().validate(&[crate::kind::KIND]).unwrap_err().field,
+                field
+            );
+        }
+    }
+
+    #[test]
+    fn a_pod_has_an_open_console_and_its_derived_port() {
+        let ports =
+            json!([{ "name": "game", "containerPort": 2456 }, { "name": "query", "offset": 2000 }]);
+        let fleet = fleet(json!({ "image": "game", "ports": ports })).unwrap();
+        let (read, pod) = through_the_cluster(&fleet, &[7000, 9000]);
+        let game = &pod["spec"]["containers"][0];
+        assert_eq!((&read.revision.ports, &game["stdin"]), (&fleet.ports, &json!(true)));
+        assert_eq!(
+            game["ports"][2],
+            json!({ "containerPort": 4456, "hostPort": 9000, "protocol": "TCP" })
+        );
+    }
+
+    #[test]
     fn a_pod_has_the_hosts_network_its_ports_and_our_variables_first() {
         let env = json!([{ "name": "URL", "value": ":$(GAME_PORT)" }, { "name": "GAME_PORT", "value": "1" }]);
         let fleet =

@@ -66,6 +66,7 @@ pub(crate) fn launch(
     let name = owner.map_or(&key.name, |owner| &owner.name);
     let ports = spec.ports.as_ref().filter(|ports| !ports.is_empty());
     let uid = owner.map_or_else(|| server.uid().unwrap_or_default(), |owner| owner.uid.clone());
+    let farthest = ports.into_iter().flatten().filter_map(|it| it.named.offset).max().unwrap_or(0);
     let fleet = json!({
         "name": Key::new(&key.namespace, name).to_string(),
         "buildId": build_id.as_ref().unwrap_or(name),
@@ -75,8 +76,8 @@ pub(crate) fn launch(
         "ports": ports.map(|ports| ports.iter().map(|port| &port.named).collect::<Vec<_>>()),
         "probe": fleet_probe(spec.probe.as_ref(), spec.poll_path.as_deref()),
         "stopGraceSeconds": spec.stop_grace_seconds,
-        // The default one could overlap its `sdkPortRange`.
-        "portRange": spec.sdk_ports.as_ref().map(|_| json!({ "start": 1, "end": ports.map_or(1, Vec::len) })),
+        // The default one could overlap its `sdkPortRange`, or be too small for an offset.
+    "portRange": { "start": 1, "end": ports.map_or(1, Vec::len) as i32 + farthest },
     });
     let fleet: FleetSpec =
         serde_json::from_value(written(fleet)).map_err(|error| error.to_string())?;

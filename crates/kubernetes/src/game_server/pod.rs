@@ -155,6 +155,8 @@ fn equip_game(game: &mut Value, server: &GameServer, launch: &Launch) {
     let theirs = list(&mut game["env"]).iter().chain(server.spec.pod.env.iter().flatten());
     env.extend(theirs.filter(|it| !it["name"].as_str().is_some_and(is_ours)).cloned());
     game["env"] = env.into();
+    // A game that reads its console would spin on an input that is at its end.
+    default(&mut game["stdin"], true.into());
 
     for (port, inner) in launch.named_ports().into_iter().zip(launch.inner_ports()) {
         let carried = [("TCP", Protocol::Tcp), ("UDP", Protocol::Udp)].into_iter();

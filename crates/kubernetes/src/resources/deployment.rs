@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shared::{Condition, NamedPort, PodParts, Probe, count_or_percentage};
+use super::shared::{Condition, NamedPort, PodParts, Probe, any_object, count_or_percentage};
 
 pub(crate) type Deployment = kube::core::Object<DeploymentSpec, DeploymentStatus>;
 
@@ -109,6 +109,14 @@ pub(crate) struct FleetFields {
     #[schemars(range(min = 0))]
     pub max_session_seconds: Option<f64>,
     pub update_strategy: Option<UpdateStrategy>,
+    /// Refused for pods. Use the image's STOPSIGNAL, or a preStop hook in `template`.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub stop: Option<Value>,
+    /// Refused for pods. Mount a volume in `template`.
+    pub keep_files: Option<Vec<String>>,
+    /// Refused for pods. Read the session file.
+    pub start_per_session: Option<bool>,
 }
 
 /// Settings of the game.
@@ -151,6 +159,9 @@ pub(crate) struct UpdateStrategy {
     /// Stops a draining server although it is occupied. 0 means the default, never.
     #[schemars(range(min = 0))]
     pub drain_timeout_seconds: Option<f64>,
+    /// How long a new server must last before it replaces an old one. Defaults to 0.
+    #[schemars(range(min = 0))]
+    pub min_ready_seconds: Option<f64>,
 }
 
 /// What the fleet has now.

@@ -43,6 +43,8 @@ pub(crate) struct Probe {
     /// Between polls of a ready server. Defaults to 10.
     #[schemars(range(min = 0.01))]
     pub period_seconds: Option<f64>,
+    /// Refused for pods. Give the game's container a livenessProbe in `template`.
+    pub hung_seconds: Option<f64>,
     /// For agones.
     pub health: Option<Health>,
     /// For agones: each server's counters, by name.
@@ -111,6 +113,9 @@ pub(crate) struct NamedPort {
     /// A fixed port in the pod's own network, to which the host port is mapped.
     #[schemars(range(min = 1, max = 65535))]
     pub container_port: Option<i32>,
+    /// This port is the first one plus this, for a game that derives it.
+    #[schemars(range(min = 1, max = 65535))]
+    pub offset: Option<i32>,
 }
 
 /// One aspect of the current state.
@@ -186,7 +191,7 @@ pub(crate) fn fleet_probe(probe: Option<&Probe>, poll_path: Option<&str>) -> Pro
     probe
 }
 
-fn any_object(_: &mut SchemaGenerator) -> Schema {
+pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
 }
 

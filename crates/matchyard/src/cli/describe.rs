@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use anyhow::Context;
+use matchyard_control::Usage;
 use matchyard_core::model::{BackendKind, Definition, FleetSpec, Labels, Rfc3339, SessionStatus};
 use matchyard_view::{FleetView, ServerState, ServerView, SessionView};
 use serde_json::Value;
@@ -44,6 +45,13 @@ pub(super) async fn run(Options { kind, name, connection }: Options) -> anyhow::
                 .list("servers", &[("serverId", &name), ("gone", "true")], usize::MAX)
                 .await?;
             each.iter().for_each(|it| description.server(it));
+            // Its node may be silent, which is no reason to show nothing.
+            let usage =
+                client.get::<Usage>(&["v1", "servers", "usage"], &[("serverId", &name)]).await;
+            for [cpu, memory] in usage.unwrap_or_default().items.iter().map(super::top::figures) {
+                description.line("CPU", format_args!("{cpu} of a core"));
+                description.line("Memory", memory);
+            }
         }
         Subject::Session => {
             let session: SessionView = only(&client, "sessions", ("sessionId", &name)).await?;

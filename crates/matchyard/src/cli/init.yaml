@@ -22,6 +22,9 @@ buffer: 1
 maxReplicas: 10
 # minReplicas: 0
 
+# A new build must last this long before it replaces the old one's servers.
+updateStrategy: {minReadySeconds: 10}
+
 # At 1, a session has a server to itself, which is stopped afterwards. Above 1, sessions share.
 # sessionsPerServer: 1
 

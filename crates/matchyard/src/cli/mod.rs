@@ -3,6 +3,7 @@
 mod apply;
 mod bench;
 mod connection;
+mod console;
 mod convert;
 mod crds;
 mod crowd;
@@ -10,6 +11,7 @@ mod demo;
 mod describe;
 mod events;
 mod failure;
+mod files;
 mod get;
 mod init;
 mod logging;
@@ -21,6 +23,7 @@ mod sessions;
 mod storage;
 mod tls_files;
 mod tokens;
+mod top;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -62,6 +65,12 @@ enum Command {
     Deallocate(sessions::Deallocate),
     /// Print a server's output, also after it has gone
     Logs(servers::Logs),
+    /// Type a line on a server's console, or attach to it
+    Console(console::Options),
+    /// List or fetch the files that a server has left, by its fleet's keepFiles
+    Files(files::Options),
+    /// Show each server's CPU and memory, the heaviest first
+    Top(top::Options),
     /// Give a server no new sessions, and stop it once it is empty
     Drain(servers::Drain),
     /// Delete a fleet, letting its matches finish, or a dead node
@@ -160,6 +169,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Allocate(options) => sessions::allocate(options).await,
             Command::Deallocate(options) => sessions::deallocate(options).await,
             Command::Logs(options) => servers::logs(options).await,
+            Command::Console(options) => console::run(options).await,
+            Command::Files(options) => files::run(options).await,
+            Command::Top(options) => top::run(options).await,
             Command::Drain(options) => servers::drain(options).await,
             Command::Delete(options) => servers::delete(options).await,
             Command::Token(command) => tokens::run(command).await,

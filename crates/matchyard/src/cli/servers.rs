@@ -4,13 +4,28 @@ use super::connection::Connection;
 use crate::shell::{print_bytes, print_line};
 
 #[derive(clap::Args)]
-pub(super) struct Logs {
+pub(super) struct Whose {
     /// A server's id
     #[arg(required_unless_present = "session", conflicts_with = "session")]
     server: Option<String>,
     /// The server that this session has or had
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     session: Option<String>,
+}
+
+impl Whose {
+    pub fn query(&self) -> (&'static str, &str) {
+        match &self.session {
+            Some(session) => ("sessionId", session),
+            None => ("serverId", self.server.as_deref().unwrap_or_default()),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Logs {
+    #[command(flatten)]
+    whose: Whose,
     /// Keep printing until the server is gone
     #[arg(short, long)]
     follow: bool,
@@ -18,13 +33,10 @@ pub(super) struct Logs {
     connection: Connection,
 }
 
-pub(super) async fn logs(options: Logs) -> anyhow::Result<()> {
-    let client = options.connection.client()?;
-    let subject = match &options.session {
-        Some(session) => ("sessionId", session.as_str()),
-        None => ("serverId", options.server.as_deref().unwrap_or_default()),
-    };
-    let mut logs = client.logs(subject, options.follow).await?;
+pub(super) async fn logs(Logs { whose, follow, connection }: Logs) -> anyhow::Result<()> {
+    let client = connection.client()?;
+    let mut logs =
+        client.download(&["v1", "logs"], &[whose.query(), ("follow", &follow.to_string())]).await?;
     while let Some(chunk) = logs.next().await? {
         print_bytes(chunk.as_ref())?;
     }
@@ -35,7 +47,7 @@ pub(super) async fn logs(options: Logs) -> anyhow::Result<()> {
 pub(super) struct Drain {
     /// A server's id
     server: String,
-    /// End its sessions and send it SIGTERM now, players or not
+    /// End its sessions and stop it now, players or not
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -55,7 +67,7 @@ pub(super) enum Delete {
     Fleet {
         /// The fleet's name
         name: String,
-        /// Send its servers SIGTERM now, players or not
+        /// Stop its servers now, players or not
         #[arg(long)]
         force: bool,
         #[command(flatten)]

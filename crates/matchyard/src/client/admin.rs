@@ -1,6 +1,8 @@
 //! The admin API's calls, for the command line. They are not part of the public Rust API.
 
-use matchyard_api::wire::admin::{DeletedNode, Drain, Fleets, NewToken, Revocation, TokenRequest};
+use matchyard_api::wire::admin::{
+    ConsoleLine, DeletedNode, Drain, Fleets, NewToken, Revocation, TokenRequest,
+};
 use matchyard_core::command::Preview;
 use matchyard_core::model::{Applied, FleetSpec, Page, Role};
 use matchyard_view::TokenView;
@@ -79,27 +81,38 @@ impl Client {
         .await
     }
 
-    /// `subject` is `serverId` or `sessionId`, and the id.
-    pub(crate) async fn logs(
+    pub(crate) async fn type_line(&self, server_id: &str, line: &str) -> Result<(), Error> {
+        let body = ConsoleLine { server_id: server_id.into(), line: line.into() };
+        self.send(self.request(Method::POST, &["v1", "servers", "console"]).json(&body))
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(
         &self,
-        subject: (&str, &str),
-        follow: bool,
-    ) -> Result<Logs<'_>, Error> {
-        let request = self
-            .request(Method::GET, &["v1", "logs"])
-            .query(&[subject])
-            .query(&[("follow", follow)]);
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<T, Error> {
+        self.call(self.request(Method::GET, path).query(query)).await
+    }
+
+    pub(crate) async fn download(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<Download<'_>, Error> {
         // A pager may hold the reply up for as long as a server may run.
-        Ok(Logs { client: self, response: self.send(request.timeout(FOLLOW_TIMEOUT)).await? })
+        let request = self.request(Method::GET, path).query(query).timeout(FOLLOW_TIMEOUT);
+        Ok(Download { client: self, response: self.send(request).await? })
     }
 }
 
-pub(crate) struct Logs<'a> {
+pub(crate) struct Download<'a> {
     client: &'a Client,
     response: reqwest::Response,
 }
 
-impl Logs<'_> {
+impl Download<'_> {
     pub async fn next(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, Error> {
         self.response.chunk().await.map_err(|error| self.client.no_answer(&error))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use matchyard_control::backend::{
-    Backend, BackendError, Location, LogChunk, Presence, SdkConnection,
+    Backend, BackendError, Consumption, Location, LogChunk, Presence, SdkConnection,
 };
 use matchyard_core::model::{BackendSpec, Exit, Launch, Revision, ServerSessions};
 use matchyard_docker::DockerBackend;
@@ -46,6 +46,18 @@ impl Backend for Machine {
 
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError> {
         self.runner_of(launch).stop(launch, grace).await
+    }
+
+    async fn abort(&self, launch: &Launch, grace: Duration) -> Result<(), BackendError> {
+        self.runner_of(launch).abort(launch, grace).await
+    }
+
+    async fn type_line(&self, launch: &Launch, line: &str) -> Result<(), BackendError> {
+        self.runner_of(launch).type_line(launch, line).await
+    }
+
+    async fn consumption(&self, launch: &Launch) -> Option<Consumption> {
+        self.runner_of(launch).consumption(launch).await
     }
 
     async fn list(&self, fleets: &[Arc<Revision>]) -> Result<Vec<Launch>, BackendError> {

@@ -88,3 +88,39 @@ fn minetest_is_ready_once_it_has_bound_its_udp_port() {
     );
     assert_gone_after_deallocation(&node, &session);
 }
+
+#[test]
+#[ignore = "needs root and godot3-server"]
+fn godots_last_output_is_kept_only_on_a_terminal() {
+    let game = r#"extends SceneTree
+var server = TCP_Server.new()
+func _init():
+	print("the last words")
+	server.listen(int(OS.get_environment("GAME_PORT")))
+"#;
+    for tty in [false, true] {
+        let fleet = |node: &Node| {
+            let process = json!({ "command": ["godot3-server", "-s", node.write("game.gd", game)], "tty": tty });
+            node.fleet_file(json!({ "process": process, "probe": {} }))
+        };
+        let (node, _) = play(fleet, "game");
+        assert_eq!(node.release("match")["exitCode"], 143);
+        assert_eq!(node.cli(&["logs", "--session", "match"]).contains("the last words\n"), tty);
+    }
+}
+
+#[test]
+#[ignore = "needs root and minetest-server"]
+fn minetest_is_stopped_by_the_signal_that_its_fleet_names() {
+    let with_signal = |node: &Node| {
+        node.write(
+            "minetest.conf",
+            std::fs::read(in_repository("examples/minetest.conf")).unwrap(),
+        );
+        let fleet = std::fs::read_to_string(example("minetest")).unwrap();
+        node.write("minetest.yaml", fleet + "stop: {signal: SIGINT}\n")
+    };
+    let (node, _) = play(with_signal, "minetest");
+    assert_eq!(node.release("match")["exitCode"], 0);
+    assert_contains(node.cli(&["logs", "--session", "match"]), "Ctrl-C pressed");
+}

@@ -15,6 +15,7 @@ mod dsm;
 mod embedding;
 #[cfg(target_os = "linux")]
 mod games;
+mod habits;
 mod history;
 mod hosted;
 mod kubernetes;

@@ -18,6 +18,10 @@ fn each_role_passes_exactly_its_routes_until_it_is_revoked() {
         ("GET /v1/nodes", "viewer"),
         ("GET /v1/events", "viewer"),
         ("GET /v1/logs?serverId=any", "viewer"),
+        ("GET /v1/servers/usage", "viewer"),
+        ("GET /v1/files?serverId=any", "viewer"),
+        ("GET /v1/files/content?serverId=any&path=any", ""),
+        ("POST /v1/servers/console", ""),
         ("POST /v1/fleets", ""),
         ("POST /v1/fleets/preview", ""),
         ("DELETE /v1/fleets?name=any", ""),
@@ -28,7 +32,7 @@ fn each_role_passes_exactly_its_routes_until_it_is_revoked() {
     ];
     let body = json!({
         "sessionId": "any", "buildId": "any", "region": "any", "queueKey": "any", "groupId": "any", "groupSize": 1,
-        "serverId": "any", "landType": "any", "host": "any", "port": 1, "fleets": [], "role": "viewer", "name": "any",
+        "serverId": "any", "landType": "any", "host": "any", "port": 1, "fleets": [], "role": "viewer", "name": "any", "line": "any",
     });
     for role in ["admin", "matchmaker", "server", "viewer"] {
         let token = node.create_token(role);

@@ -1,3 +1,4 @@
+use matchyard_control::backend::Consumption;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind};
@@ -40,12 +41,32 @@ pub(crate) fn tree(supervisor: i32) -> Vec<Pid> {
     found
 }
 
+/// The fields of a process's `stat` that follow its name, which may hold anything, brackets too.
+fn stat_fields(pid: i32) -> Option<Vec<String>> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    Some(fields.split_whitespace().map(String::from).collect())
+}
+
+/// With the time of children that have ended, so that a script's short commands count too.
+pub(crate) fn consumption(supervisor: i32) -> Consumption {
+    let sum =
+        |fields: &[String]| fields.iter().filter_map(|it| it.parse::<u64>().ok()).sum::<u64>();
+    let mut ticks = stat_fields(supervisor).map_or(0, |fields| sum(&fields[13..15]));
+    let mut pages = 0;
+    for fields in tree(supervisor).into_iter().filter_map(|pid| stat_fields(pid.as_raw_pid())) {
+        ticks += sum(&fields[11..15]);
+        pages += sum(&fields[21..22]);
+    }
+    Consumption {
+        cpu_seconds: ticks as f64 / rustix::param::clock_ticks_per_second() as f64,
+        memory_bytes: pages * rustix::param::page_size() as u64,
+    }
+}
+
 /// Tells apart two processes that had the same id.
 pub(crate) fn birth(pid: Pid) -> Option<String> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name before the fields may hold anything, brackets too.
-    let fields = stat.rsplit(|byte| *byte == b')').next()?;
-    let started = str::from_utf8(fields).ok()?.split_whitespace().nth(19)?;
+    let started = stat_fields(pid.as_raw_pid())?.into_iter().nth(19)?;
     Some(format!(
         "{} {started}",
         fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim()

@@ -12,10 +12,12 @@ use rustix::process::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 #[cfg(target_os = "linux")]
-pub(crate) use self::linux::{SEARCH_PATH, birth, bound_at, keep_descendants, signal_each, tree};
+pub(crate) use self::linux::{
+    SEARCH_PATH, birth, bound_at, consumption, keep_descendants, signal_each, tree,
+};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::portable::{
-    SEARCH_PATH, birth, bound_at, keep_descendants, signal_each, tree,
+    SEARCH_PATH, birth, bound_at, consumption, keep_descendants, signal_each, tree,
 };
 
 pub(crate) fn all_processes(details: ProcessRefreshKind) -> System {

@@ -1,5 +1,6 @@
 //! For macOS, and any other Unix.
 
+use matchyard_control::backend::Consumption;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::process::Command;
@@ -17,6 +18,18 @@ pub(crate) fn keep_descendants() {}
 
 pub(crate) fn tree(supervisor: i32) -> Vec<Pid> {
     super::scan_for_tree(supervisor)
+}
+
+pub(crate) fn consumption(supervisor: i32) -> Consumption {
+    let system = super::all_processes(ProcessRefreshKind::nothing().with_cpu().with_memory());
+    let members = tree(supervisor);
+    let members = members
+        .iter()
+        .filter_map(|pid| system.process(sysinfo::Pid::from_u32(pid.as_raw_pid() as u32)));
+    members.fold(Consumption::default(), |sum, it| Consumption {
+        cpu_seconds: sum.cpu_seconds + it.accumulated_cpu_time() as f64 / 1000.0,
+        memory_bytes: sum.memory_bytes + it.memory(),
+    })
 }
 
 pub(crate) fn birth(pid: Pid) -> Option<String> {
@@ -73,9 +86,10 @@ mod tests {
         let mut child = Command::new("sleep").arg("60").spawn().unwrap();
         let pid = Pid::from_child(&child);
         let (found, born) = (tree(std::process::id() as i32).contains(&pid), birth(pid));
+        let taken = consumption(std::process::id() as i32);
         signal_each(|| vec![pid], Signal::KILL);
         assert_eq!(child.wait().unwrap().signal(), Some(9));
-        assert!(found && born.is_some());
+        assert!(found && born.is_some() && taken.memory_bytes > 0);
         assert_ne!(birth(pid), born);
     }
 

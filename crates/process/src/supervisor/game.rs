@@ -1,12 +1,14 @@
 //! The game's process tree: starting it, reaping it, and stopping all of it.
 
-use std::io::{self, ErrorKind, PipeWriter};
+use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use matchyard_core::model::{FilePatterns, StopSignal, StopSpec, console_line};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 
+use super::console::{Console, GamesEnds};
 use super::ports;
 use crate::files::{End, Identity, Run, Status};
 use crate::launch::is_permanent;
@@ -20,32 +22,71 @@ pub(super) struct Game {
     leader: Pid,
     status: Option<Status>,
     kill_at: Option<Instant>,
+    /// Whether every process has had a signal to stop, and not just the main one.
+    all_were_told: bool,
+    stop: StopSpec,
+    pub console: Console,
 }
 
 impl Game {
-    pub fn start(run: &Run, output: PipeWriter) -> Result<Game, End> {
+    pub fn start(run: &Run, console: Console, ends: GamesEnds) -> Result<Game, End> {
         if let Some(port) = run.ports.iter().find(|port| ports::is_taken(**port)) {
             return Err(End::PortTaken(*port));
         }
-        let leader = spawn(run, output).map_err(|error| End::NotStarted {
+        let leader = spawn(run, ends).map_err(|error| End::NotStarted {
             why: explain(run, &error),
             permanent: is_permanent(&error),
         })?;
-        Ok(Game { leader, status: None, kill_at: None })
+        Ok(Game {
+            leader,
+            status: None,
+            kill_at: None,
+            all_were_told: false,
+            stop: run.stop.clone(),
+            console,
+        })
     }
 
     pub fn identity(&self) -> Identity {
         Identity { pid: self.leader.as_raw_pid(), birth: os::birth(self.leader) }
     }
 
-    /// SIGTERM is sent once. A later call can only bring SIGKILL forward.
+    /// The game is told once, and then what its main process leaves behind. A later call can only
+    /// bring SIGKILL forward.
     pub fn stop_within(&mut self, grace: Duration) {
-        let kill_at = Instant::now() + grace;
+        let signal = self.stop.signal.map_or(Signal::TERM, number_of);
+        let command = self.stop.command.as_deref().and_then(|it| console_line(it).ok());
+        match (self.status, self.kill_at) {
+            (Some(_), _) => self.tell_all(signal),
+            (None, Some(_)) => {}
+            (None, None) if command.is_some_and(|line| self.console.type_line(line)) => {}
+            // It has not been reaped, so its id is still its own.
+            (None, None) if self.stop.main_only == Some(true) => {
+                _ = process::kill_process(self.leader, signal)
+            }
+            (None, None) => self.tell_all(signal),
+        }
+        self.kill_after(grace);
+    }
+
+    /// All of it, since the process that hangs may be under a wrapper.
+    pub fn abort_within(&mut self, grace: Duration) {
+        self.tell_all(Signal::ABORT);
+        self.kill_after(grace);
+    }
+
+    fn tell_all(&mut self, signal: Signal) {
+        if !std::mem::replace(&mut self.all_were_told, true) {
+            self.signal(signal);
+        }
+    }
+
+    fn kill_after(&mut self, grace: Duration) {
         if self.kill_at.is_none() {
-            self.signal(Signal::TERM);
-            // A stopped process would not see it otherwise.
+            // A stopped process would not hear that it should end.
             self.signal(Signal::CONT);
         }
+        let kill_at = Instant::now() + grace;
         self.kill_at = Some(self.kill_at.map_or(kill_at, |earlier| earlier.min(kill_at)));
     }
 
@@ -82,16 +123,34 @@ impl Game {
     }
 }
 
+fn number_of(signal: StopSignal) -> Signal {
+    match signal {
+        StopSignal::SigTerm => Signal::TERM,
+        StopSignal::SigInt => Signal::INT,
+        StopSignal::SigQuit => Signal::QUIT,
+        StopSignal::SigHup => Signal::HUP,
+        StopSignal::SigUsr1 => Signal::USR1,
+        StopSignal::SigUsr2 => Signal::USR2,
+        StopSignal::SigKill => Signal::KILL,
+    }
+}
+
 fn tree() -> Vec<Pid> {
     os::tree(std::process::id() as i32)
 }
 
-fn spawn(run: &Run, output: PipeWriter) -> io::Result<Pid> {
+fn spawn(run: &Run, GamesEnds { input, output }: GamesEnds) -> io::Result<Pid> {
     if let current @ Some(_) = run.open_files {
         let _ = process::setrlimit(
             Resource::Nofile,
             Rlimit { current, ..process::getrlimit(Resource::Nofile) },
         );
+    }
+    let keeps =
+        |name: &str| FilePatterns::new(&run.keep_files).is_ok_and(|it| it.keeps(name.as_ref()));
+    if keeps("core") || keeps("core.1") {
+        let limit = process::getrlimit(Resource::Core);
+        let _ = process::setrlimit(Resource::Core, Rlimit { current: limit.maximum, ..limit });
     }
     let mut command = Command::new(&run.program);
     command
@@ -100,7 +159,7 @@ fn spawn(run: &Run, output: PipeWriter) -> io::Result<Pid> {
         .envs(&run.env)
         .current_dir(&run.working_dir)
         .process_group(0);
-    command.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output);
+    command.stdin(input).stderr(output.try_clone()?).stdout(output);
     if let Some(account) = run.account {
         // This also drops root's supplementary groups.
         command.uid(account.uid).gid(account.gid);

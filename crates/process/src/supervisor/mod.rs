@@ -3,11 +3,13 @@
 //!
 //! It inherits the directory's lock as its standard input, and its socket as its standard output.
 
+mod console;
 mod game;
 mod ports;
 mod sdk;
 
-use std::io::{self, ErrorKind, PipeReader, Read};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
@@ -15,11 +17,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use matchyard_control::backend::PlainText;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
 use self::game::Game;
 use crate::files::{End, Run, ServerDir, State};
+use crate::keep_files::keep_files;
+use crate::link::TYPED;
 use crate::logs::LogWriter;
 use crate::os;
 
@@ -44,10 +49,9 @@ fn supervise(dir: ServerDir) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let child_ended = detach()?;
 
-    let (output, output_end) = io::pipe()?;
-    rustix::io::ioctl_fionbio(&output, true)?;
+    let (console, output, ends) = console::open(&run)?;
     dir.write_state(&State::Starting)?;
-    let end = match sdk::start(&dir, &mut run).and_then(|()| Game::start(&run, output_end)) {
+    let end = match sdk::start(&dir, &mut run).and_then(|()| Game::start(&run, console, ends)) {
         Ok(game) => {
             let logs = LogWriter::new(dir.path());
             let mut supervisor = Supervisor {
@@ -55,6 +59,7 @@ fn supervise(dir: ServerDir) -> io::Result<()> {
                 game,
                 logs,
                 output: Some(output),
+                plain_text: run.tty.then(PlainText::default),
                 listener,
                 child_ended,
                 callers: Vec::new(),
@@ -63,6 +68,7 @@ fn supervise(dir: ServerDir) -> io::Result<()> {
         }
         Err(end) => end,
     };
+    keep_files(&dir, &run);
     let _ = run.remove_private_files();
     dir.write_state(&State::Ended(end))
 }
@@ -94,7 +100,9 @@ struct Supervisor<'a> {
     game: Game,
     logs: LogWriter,
     /// `None` once every writer has closed it.
-    output: Option<PipeReader>,
+    output: Option<File>,
+    /// For a terminal.
+    plain_text: Option<PlainText>,
     listener: UnixListener,
     child_ended: UnixStream,
     callers: Vec<UnixStream>,
@@ -148,15 +156,24 @@ impl Supervisor<'_> {
             self.callers.extend(caller.set_nonblocking(true).map(|()| caller));
         }
         self.callers.retain_mut(|caller| {
-            let mut line = [0; 64];
+            let mut line = [0; 2048];
             match caller.read(&mut line) {
                 Ok(length) => {
                     let request = str::from_utf8(&line[..length]).unwrap_or_default();
-                    let grace =
-                        request.strip_prefix("stop ").and_then(|rest| rest.trim().parse().ok());
-                    grace
-                        .into_iter()
-                        .for_each(|grace| self.game.stop_within(Duration::from_millis(grace)));
+                    let (order, rest) =
+                        request.trim_end_matches('\n').split_once(' ').unwrap_or_default();
+                    match (order, rest.parse().map(Duration::from_millis)) {
+                        ("stop", Ok(grace)) => self.game.stop_within(grace),
+                        ("abort", Ok(grace)) => self.game.abort_within(grace),
+                        ("type", _) => {
+                            _ = caller.write(if self.game.console.type_line(rest) {
+                                &[TYPED]
+                            } else {
+                                b"-"
+                            })
+                        }
+                        _ => {}
+                    }
                     length > 0
                 }
                 Err(error) => {
@@ -170,9 +187,17 @@ impl Supervisor<'_> {
         let mut buffer = [0; 16 * 1024];
         for _ in 0..READS_PER_TURN {
             match self.output.as_mut().map(|output| output.read(&mut buffer)) {
-                Some(Ok(0)) => self.output = None,
-                Some(Ok(length)) => self.logs.append(&buffer[..length]),
-                _ => return,
+                Some(Ok(length @ 1..)) => match &mut self.plain_text {
+                    Some(plain) => self.logs.append(&plain.of(&buffer[..length])),
+                    None => self.logs.append(&buffer[..length]),
+                },
+                Some(Err(error))
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+                {
+                    return;
+                }
+                // A terminal's end is an error, and a pipe's is not.
+                _ => return self.output = None,
             }
         }
     }

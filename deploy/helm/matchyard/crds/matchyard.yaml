@@ -152,6 +152,12 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              keepFiles:
+                description: Refused for pods. Mount a volume in `template`.
+                items:
+                  type: string
+                nullable: true
+                type: array
               labels:
                 additionalProperties:
                   type: string
@@ -249,6 +255,13 @@ spec:
                         Players are given the port named `game`, or else the first. `query` gives
                         QUERY_PORT.
                       type: string
+                    offset:
+                      description: This port is the first one plus this, for a game that derives it.
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
                     protocol:
                       description: Defaults to both.
                       enum:
@@ -327,6 +340,11 @@ spec:
                         nullable: true
                         type: number
                     type: object
+                  hungSeconds:
+                    description: Refused for pods. Give the game's container a livenessProbe in `template`.
+                    format: double
+                    nullable: true
+                    type: number
                   lists:
                     additionalProperties:
                       description: >-
@@ -556,6 +574,14 @@ spec:
                 minimum: 1.0
                 nullable: true
                 type: integer
+              startPerSession:
+                description: Refused for pods. Read the session file.
+                nullable: true
+                type: boolean
+              stop:
+                description: Refused for pods. Use the image's STOPSIGNAL, or a preStop hook in `template`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               stopGraceSeconds:
                 description: >-
                   Between SIGTERM and SIGKILL. Defaults to the template's
@@ -590,6 +616,12 @@ spec:
                     nullable: true
                     pattern: ^([0-9]+|([0-9]{1,2}|100)%)$
                     x-kubernetes-int-or-string: true
+                  minReadySeconds:
+                    description: How long a new server must last before it replaces an old one. Defaults to 0.
+                    format: double
+                    minimum: 0.0
+                    nullable: true
+                    type: number
                   type:
                     description: "The only strategy: occupied servers drain."
                     enum:
@@ -859,6 +891,13 @@ spec:
                         Players are given the port named `game`, or else the first. `query` gives
                         QUERY_PORT.
                       type: string
+                    offset:
+                      description: This port is the first one plus this, for a game that derives it.
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
                     port:
                       description: The host port.
                       format: int32
@@ -937,6 +976,11 @@ spec:
                         nullable: true
                         type: number
                     type: object
+                  hungSeconds:
+                    description: Refused for pods. Give the game's container a livenessProbe in `template`.
+                    format: double
+                    nullable: true
+                    type: number
                   lists:
                     additionalProperties:
                       description: >-

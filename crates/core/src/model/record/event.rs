@@ -76,6 +76,7 @@ pub enum EventKind {
     TokenCreated,
     TokenRevoked,
     ClockStepped,
+    ConsoleUsed,
 }
 
 impl EventKind {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    FleetKey, FleetSpec, Policy, Reason, Revision, Seconds, SiteKey, Text, Timestamp,
+    FleetKey, FleetSpec, Policy, Reason, ReasonCode, Revision, Seconds, SiteKey, Text, Timestamp,
 };
 
 const FAILURES_THAT_FAIL_A_FLEET: u32 = 3;
@@ -75,7 +75,15 @@ pub struct Backoff {
     pub passed_over: bool,
 }
 
-/// Unused servers have lately ended soon after they were ready.
+impl Backoff {
+    /// Whether the latest failure was that of a server which had been ready.
+    pub fn follows_readiness(&self) -> bool {
+        use ReasonCode::{ServerExited, ServerShutdown, Unhealthy};
+        matches!(self.reason.code, ServerExited | ServerShutdown | Unhealthy)
+    }
+}
+
+/// Unused servers have lately failed, or ended soon after they were ready.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EarlyExits {
     pub rounds: u32,

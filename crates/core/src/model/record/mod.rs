@@ -132,7 +132,7 @@ impl Record {
 /// A record's new value; `None` deletes it.
 pub type Change = (RecordKey, Option<Record>);
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -52,7 +52,11 @@ impl Policy {
         }
         let for_sdk =
             revision.sdk_port_range(can).map_or(u32::MAX, |it| it.size() / SDK_PORTS as u32);
-        for_sdk.min(self.port_range.size() / revision.ports.len().max(1) as u32)
+        let (size, farthest) = (self.port_range.size(), revision.port_offsets().max().unwrap_or(0));
+        // Offsets may leave gaps that no group fits, so with them this is only a bound.
+        for_sdk
+            .min(size / revision.ports.len().max(1) as u32)
+            .min(size.saturating_sub(farthest.into()))
     }
 
     pub fn maximum(&self, revision: &Revision, can: Capabilities) -> u32 {

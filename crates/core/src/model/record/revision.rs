@@ -4,7 +4,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    BackendSpec, FleetKey, PortSpec, ProbeKind, ProbeSpec, RevisionKey, Seconds, Text, Timestamp,
+    BackendSpec, FleetKey, PortSpec, ProbeKind, ProbeSpec, RevisionKey, Seconds, StopSpec, Text,
+    Timestamp, is_default,
 };
 
 /// What a fleet's servers run: all that it takes to launch one.
@@ -27,6 +28,12 @@ pub struct Revision {
     pub connect_url: Option<String>,
     pub probe: ProbeSpec,
     pub stop_grace_seconds: Seconds,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop: StopSpec,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start_per_session: bool,
 }
 
 /// A revision that its fleet has replaced.
@@ -78,9 +85,17 @@ impl Revision {
             && self.env == other.env
             && self.probe.sdk_settings() == other.probe.sdk_settings()
             && self.ports == other.ports
+            && self.stop == other.stop
+            && self.keep_files == other.keep_files
+            && self.start_per_session == other.start_per_session
             && self.max_players == other.max_players
             && self.node == other.node
             && self.serves(&other.build_id, &other.region)
+    }
+
+    /// Of each port that is at a fixed distance from the first, and of the first itself.
+    pub fn port_offsets(&self) -> impl Iterator<Item = u16> + Clone {
+        [0].into_iter().chain(self.ports.iter().filter_map(|port| port.offset))
     }
 
     /// Index of the port that players are given: the one named `game`, else the first.

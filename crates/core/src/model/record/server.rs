@@ -126,6 +126,12 @@ pub struct Launched {
     pub is_retry: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ready_at: Option<Timestamp>,
+    /// It has yet to last `minReadySeconds`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unproven: bool,
+    /// It is stopped by SIGABRT, so that it leaves a dump.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_hung: bool,
     /// The capacity that its probe reports.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seats: Option<u32>,
@@ -172,6 +178,8 @@ impl Launched {
             phase: Phase::Launching,
             is_retry: fleet.is_retrying(),
             ready_at: None,
+            is_unproven: false,
+            is_hung: false,
             seats: None,
             zero_since: None,
             vacated: None,

@@ -15,6 +15,9 @@ pub struct Site {
     pub silent_since: Option<Timestamp>,
     /// Ports of servers that belong to no fleet.
     pub reserved: BTreeSet<u16>,
+    /// Ports of failed launches, and until when others are preferred to each.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tried_last: BTreeMap<u16, Timestamp>,
     /// Empty unless it is a node's machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node: Node,

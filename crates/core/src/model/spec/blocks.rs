@@ -5,7 +5,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{FleetSpec, Seconds, scalar};
+use crate::model::{FleetSpec, Seconds, is_default, scalar};
 
 /// The one block that a fleet has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +86,9 @@ pub struct ProcessSpec {
     pub working_dir: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// Gives it a terminal, so that it does not hold its output back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tty: bool,
 }
 
 /// What a GSDeployment's fleet runs. Only the operator makes these.
@@ -119,6 +122,9 @@ pub struct DockerSpec {
         skip_serializing_if = "Option::is_none"
     )]
     pub memory: Option<String>,
+    /// Gives it a terminal, so that it does not hold its output back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tty: bool,
 }
 
 /// A provider's block. serde cannot both flatten shared fields in and refuse unknown ones.

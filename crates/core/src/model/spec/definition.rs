@@ -31,6 +31,9 @@ impl FleetSpec {
             ports: self.ports,
             connect_url: self.connect_url,
             probe: self.probe,
+            stop: self.stop,
+            keep_files: self.keep_files,
+            start_per_session: self.start_per_session,
             stop_grace_seconds: self.stop_grace_seconds,
         };
         let policy = Policy {
@@ -64,6 +67,9 @@ impl FleetSpec {
             ports,
             connect_url,
             probe,
+            stop,
+            keep_files,
+            start_per_session,
             stop_grace_seconds,
         } = revision;
         let Policy {
@@ -91,6 +97,9 @@ impl FleetSpec {
             ports,
             connect_url,
             probe,
+            stop,
+            keep_files,
+            start_per_session,
             stop_grace_seconds,
             priority,
             labels,

@@ -4,9 +4,11 @@ mod amount;
 mod blocks;
 mod definition;
 mod hash;
+mod keep_files;
 mod ports;
 mod probe;
 mod sdk;
+mod stop;
 mod validate;
 mod variables;
 
@@ -15,9 +17,11 @@ pub use self::blocks::{
     BackendSpec, DockerSpec, EdgegapSpec, GameLiftSpec, KubernetesSpec, PlayFabSpec, ProcessSpec,
 };
 pub use self::definition::Definition;
+pub use self::keep_files::FilePatterns;
 pub use self::ports::{Port, PortRange, PortSpec, Protocol};
 pub use self::probe::{ProbeKind, ProbeSpec};
 pub use self::sdk::{Health, PlayerTracking, SDK_PORTS, USUAL_SDK_PORTS};
+pub use self::stop::{StopSignal, StopSpec, console_line};
 pub(crate) use self::variables::expand;
 pub use self::variables::{Invocation, ServerPaths, port_variable};
 
@@ -26,7 +30,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Policy, Seconds, scalar};
+use crate::model::{Policy, Seconds, is_default, scalar};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -83,6 +87,15 @@ pub struct FleetSpec {
     pub connect_url: Option<String>,
     /// How readiness and the player count are learnt.
     pub probe: ProbeSpec,
+    /// How a server is told to stop.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop: StopSpec,
+    /// Patterns under `HOME`. Those files are kept when the server has gone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keep_files: Vec<String>,
+    /// Each server is started for one session, whose `$(SESSION_ID)` and `$(SESSION.key)` expand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub start_per_session: bool,
     /// At 1 a session owns its server, which is stopped afterwards.
     #[serde(deserialize_with = "scalar::whole")]
     pub sessions_per_server: u32,
@@ -101,7 +114,7 @@ pub struct FleetSpec {
     pub scale_down_zero_seconds: Seconds,
     /// How long a session may wait, and a server may take to be ready.
     pub provision_timeout_seconds: Seconds,
-    /// Between SIGTERM and SIGKILL.
+    /// From the order to stop until SIGKILL.
     pub stop_grace_seconds: Seconds,
     /// Ends a session whose server has had no player for this long.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,9 +149,13 @@ impl Default for FleetSpec {
                 name: "game".into(),
                 protocol: Protocol::Both,
                 container_port: None,
+                offset: None,
             }],
             connect_url: None,
             probe: ProbeSpec::default(),
+            stop: StopSpec::default(),
+            keep_files: Vec::new(),
+            start_per_session: false,
             sessions_per_server: policy.sessions_per_server,
             min_replicas: policy.min_replicas,
             max_replicas: policy.max_replicas,
@@ -164,6 +181,9 @@ pub struct UpdateStrategy {
     pub max_unavailable: Amount,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout_seconds: Option<Seconds>,
+    /// How long a new server must last before it replaces an old one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_ready_seconds: Seconds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

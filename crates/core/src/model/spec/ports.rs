@@ -38,6 +38,13 @@ pub struct PortSpec {
     /// The fixed port inside a container, to which the allocated one is mapped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container_port: Option<u16>,
+    /// This port is the first one plus this, for a game that derives it.
+    #[serde(
+        default,
+        deserialize_with = "scalar::optional_whole",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub offset: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -19,6 +19,9 @@ pub struct ProbeSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port: Option<String>,
     pub period_seconds: Seconds,
+    /// A server that has answered no poll for this long is ended, match or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hung_seconds: Option<Seconds>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -40,6 +43,7 @@ impl Default for ProbeSpec {
             path: None,
             port: None,
             period_seconds: Seconds::whole(10),
+            hung_seconds: None,
             health: None,
             counters: BTreeMap::new(),
             lists: BTreeMap::new(),

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::variables;
 use crate::model::text::{check_id, check_labels, is_dns_label};
 use crate::model::{
-    Amount, BackendKind, Capabilities, Definition, FleetSpec, Invalid, Launch, Policy, ProbeKind,
-    Seconds, ServerPaths, expand,
+    Amount, BackendKind, Capabilities, Definition, FilePatterns, FleetSpec, Invalid, Launch,
+    Policy, ProbeKind, Revision, Seconds, expand,
 };
 
 const MAX_PORTS: usize = 32;
@@ -29,10 +29,13 @@ impl FleetSpec {
         let definition = self.split()?;
         let BackendKind { can, validate, .. } = *BackendKind::of(&definition.revision, backends);
         definition.validate_ports(can)?;
+        definition.validate_reach(can)?;
         definition.validate_capabilities(can)?;
         validate(&definition)?;
         definition.validate_env()?;
         definition.validate_probe()?;
+        definition.revision.stop.validate()?;
+        FilePatterns::new(&definition.revision.keep_files)?;
         definition.revision.validate_sdk(definition.policy.port_range, can)?;
         definition.validate_counts(can)?;
         definition.validate_durations()?;
@@ -85,13 +88,63 @@ impl Definition {
             Invalid::unless(!variable.starts_with("MATCHYARD_"), &field, "is reserved")?;
             Invalid::unless(seen.insert(variable), &field, "is used by another port")?;
         }
-        let small =
-            format!("is too small for the {} ports of one server", self.revision.ports.len());
+        self.validate_offsets()?;
+        let (ports, farthest) = (self.revision.ports.len(), self.revision.port_offsets().max());
+        let small = match farthest {
+            Some(offset @ 1..) => format!(
+                "is too small for the {ports} ports of one server, with an `offset` of {offset}"
+            ),
+            _ => format!("is too small for the {ports} ports of one server"),
+        };
         Invalid::unless(
             self.policy.servers_in_port_range(&self.revision, can) > 0,
             "portRange",
             &small,
         )
+    }
+
+    fn validate_offsets(&self) -> Result<(), Invalid> {
+        let (ports, mut seen) = (&self.revision.ports, BTreeSet::new());
+        for (index, port) in ports.iter().enumerate() {
+            let (Some(offset), field) = (port.offset, format!("ports.{index}.offset")) else {
+                continue;
+            };
+            Invalid::unless(
+                index > 0,
+                &field,
+                "cannot be on the first port, from which offsets count",
+            )?;
+            Invalid::unless(
+                offset > 0 && seen.insert(offset),
+                &field,
+                "must be above 0, and unlike the others",
+            )?;
+            let fits = ports[0].container_port.is_none_or(|it| it.checked_add(offset).is_some());
+            Invalid::unless(fits, &field, "takes the first port's `containerPort` past 65535")?;
+        }
+        Ok(())
+    }
+
+    /// Settings that need the node beside the server.
+    fn validate_reach(&self, can: Capabilities) -> Result<(), Invalid> {
+        let Revision { stop, keep_files, start_per_session, probe, backend, .. } = &self.revision;
+        let problem = format!(
+            "cannot be used with `{}`: it is only for processes and Docker",
+            backend.name()
+        );
+        for (field, is_set) in [
+            ("stop.command", stop.command.is_some()),
+            ("stop.signal", stop.signal.is_some()),
+            ("stop.mainOnly", stop.main_only.is_some()),
+            ("keepFiles", !keep_files.is_empty()),
+            ("startPerSession", *start_per_session),
+            ("probe.hungSeconds", probe.hung_seconds.is_some()),
+        ] {
+            Invalid::unless(can.is_at_hand || !is_set, field, &problem)?;
+        }
+        let ends_it =
+            "cannot be used with `probe: {type: agones}`, whose Ready would end the session";
+        Invalid::unless(!(*start_per_session && probe.is_sdk()), "startPerSession", ends_it)
     }
 
     /// What follows from what its back end cannot do.
@@ -106,19 +159,29 @@ impl Definition {
             "ports",
             "must have each `containerPort` from 1 to 65535",
         )?;
-        let cold =
-            format!("cannot be used with `{block}`: a hosted server is launched for one session");
+        let cold = match revision.start_per_session {
+            true => "cannot be used with `startPerSession`: each server is started for one session"
+                .into(),
+            false => format!(
+                "cannot be used with `{block}`: a hosted server is launched for one session"
+            ),
+        };
         for (field, is_unused) in [
             ("buffer", policy.buffer == usual.buffer),
             ("minReplicas", policy.min_replicas == usual.min_replicas),
             ("sessionsPerServer", policy.sessions_per_server == usual.sessions_per_server),
         ] {
-            Invalid::unless(can.keeps_warm || is_unused, field, &cold)?;
+            Invalid::unless(can.under(revision).keeps_warm || is_unused, field, &cold)?;
         }
         let theirs = format!("cannot be used with `{block}`: the provider chooses that");
         Invalid::unless(
             !can.picks_ports || policy.port_range == usual.port_range,
             "portRange",
+            &theirs,
+        )?;
+        Invalid::unless(
+            !can.picks_ports || revision.port_offsets().count() == 1,
+            "ports.offset",
             &theirs,
         )?;
         let endless = "is required: a hosted server costs money";
@@ -149,10 +212,7 @@ impl Definition {
             )?;
             Invalid::unless(!value.contains('\0'), &field, "must not contain a NUL character")?;
         }
-        let ports = vec![self.policy.port_range.end; self.revision.ports.len()];
-        let trial =
-            Launch::new(self.revision.name.as_str().into(), self.revision.clone().into(), ports);
-        trial.invocation(&ServerPaths::default()).map(drop)
+        Launch::check_variables(self.revision.clone().into())
     }
 
     fn validate_probe(&self) -> Result<(), Invalid> {
@@ -170,6 +230,15 @@ impl Definition {
         Invalid::unless(known, "probe.port", "must be the name of one of `ports`")?;
         let short = format!("must be at least {MIN_PROBE_PERIOD}");
         Invalid::unless(probe.period_seconds >= MIN_PROBE_PERIOD, "probe.periodSeconds", &short)?;
+        if let Some(hung) = probe.hung_seconds {
+            let own = "cannot be used with `type: agones`, where `probe.health` does that";
+            Invalid::unless(!probe.is_sdk(), "probe.hungSeconds", own)?;
+            Invalid::unless(
+                hung > Seconds::ZERO,
+                "probe.hungSeconds",
+                "must be above 0; leave it out for no limit",
+            )?;
+        }
         Invalid::unless(
             probe.counts_players() || self.policy.empty_session_seconds.is_none(),
             "emptySessionSeconds",

@@ -1,13 +1,15 @@
 //! `$(NAME)` expansion, and the command line and environment that a server gets.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use crate::model::{Invalid, Launch, Revision};
+use crate::model::{BackendSpec, Invalid, Labels, Launch, Revision};
 
 /// For the command and the environment together, once expanded. Kernels refuse much more.
 const MAX_EXPANDED_BYTES: usize = 128 * 1024;
 const MAX_NESTING: usize = 32;
+const METADATA_PREFIX: &str = "SESSION.";
 
 /// Replaces each `$(NAME)` that `lookup` knows, as Kubernetes does: `$$` is one `$`, an unknown
 /// reference stays as written, and what is put in is not expanded again.
@@ -69,10 +71,78 @@ impl Revision {
 
 impl Launch {
     pub fn invocation(&self, paths: &ServerPaths) -> Result<Invocation, Invalid> {
+        let session = self.session.as_ref().map(|it| (&*it.session_id, &it.metadata));
+        self.expand_all(paths, session).map(|(invocation, _)| invocation)
+    }
+
+    /// With the longest ports there are.
+    fn trial(revision: Arc<Revision>) -> Launch {
+        let ports = vec![u16::MAX; revision.ports.len()];
+        Launch::new(revision.name.as_str().into(), revision, ports)
+    }
+
+    /// The session's variables that its command or `env` uses.
+    pub fn session_variables(revision: Arc<Revision>) -> Result<BTreeSet<String>, Invalid> {
+        Launch::trial(revision).expand_all(&ServerPaths::default(), None).map(|(_, used)| used)
+    }
+
+    pub(super) fn check_variables(revision: Arc<Revision>) -> Result<(), Invalid> {
+        // No user's text has a NUL, so it shows where a session's values go.
+        let used = Launch::session_variables(revision.clone())?;
+        let keys = used.iter().filter_map(|name| name.strip_prefix(METADATA_PREFIX));
+        let marked = Labels::from_iter(keys.map(|key| (key.into(), "\0".into())));
+        let is_process = matches!(revision.backend, BackendSpec::Process(_));
+        let field = format!("{}.command", revision.backend.name());
+        let (it, _) =
+            Launch::trial(revision).expand_all(&ServerPaths::default(), Some(("\0", &marked)))?;
+        let program = if is_process { it.command.first() } else { it.entrypoint.first() };
+        let rule = "must not let a session's values choose the program or its workingDir";
+        Invalid::unless(
+            !program.into_iter().chain(&it.working_dir).any(|it| it.contains('\0')),
+            &field,
+            rule,
+        )
+    }
+
+    pub(crate) fn check_session(
+        revision: &Arc<Revision>,
+        id: &str,
+        metadata: &Labels,
+    ) -> Result<(), Invalid> {
+        let fleet = &revision.name;
+        let large = |_| {
+            Invalid::new("metadata", format!("is too large for the command line of fleet {fleet}"))
+        };
+        let trial = Launch::trial(revision.clone());
+        let (_, used) =
+            trial.expand_all(&ServerPaths::default(), Some((id, metadata))).map_err(large)?;
+        used.iter().filter_map(|name| name.strip_prefix(METADATA_PREFIX)).try_for_each(|key| {
+            let (field, value) = (format!("metadata.{key}"), metadata.get(key));
+            let missing = format!("is required: fleet {fleet} starts its servers with it");
+            Invalid::unless(value.is_some(), &field, &missing)?;
+            Invalid::unless(
+                !value.is_some_and(|it| it.contains('\0')),
+                &field,
+                "must not contain a NUL character",
+            )
+        })
+    }
+
+    /// Also returns which of the session's variables were used.
+    fn expand_all(
+        &self,
+        paths: &ServerPaths,
+        session: Option<(&str, &Labels)>,
+    ) -> Result<(Invocation, BTreeSet<String>), Invalid> {
         let mut env = self.revision.variables(&self.server_id, &self.inner_ports());
         env.extend(paths.iter().map(|(name, value)| (name.to_string(), value.clone())));
-
-        let scope = Scope { given: &env, written: &self.revision.env, spent: Cell::new(0) };
+        let scope = Scope {
+            given: &env,
+            revision: &self.revision,
+            session,
+            used: RefCell::default(),
+            spent: Cell::new(0),
+        };
         let own: Vec<_> = (self.revision.env.iter())
             .map(|(name, value)| (name.clone(), scope.expand(value, &[name.as_str()])))
             .collect();
@@ -82,22 +152,25 @@ impl Launch {
         let (entrypoint, command) = (expanded(entrypoint), expanded(command));
         let working_dir = working_dir.map(|path| scope.expand(path, &[]));
         scope.check(&format!("{}.command", self.revision.backend.name()))?;
+        let used = scope.used.into_inner();
         env.extend(own);
-        Ok(Invocation { entrypoint, command, working_dir, env })
+        Ok((Invocation { entrypoint, command, working_dir, env }, used))
     }
 }
 
 /// A map has no order, so a variable may use any other. One that uses itself gets Matchyard's value.
 struct Scope<'a> {
     given: &'a BTreeMap<String, String>,
-    written: &'a BTreeMap<String, String>,
+    revision: &'a Revision,
+    session: Option<(&'a str, &'a Labels)>,
+    used: RefCell<BTreeSet<String>>,
     spent: Cell<usize>,
 }
 
 impl Scope<'_> {
     fn expand(&self, text: &str, within: &[&str]) -> String {
         self.spend(text.len() + 1);
-        expand(text, |name| match self.written.get(name) {
+        expand(text, |name| match self.revision.env.get(name) {
             _ if self.spent.get() > MAX_EXPANDED_BYTES => None,
             Some(_) if within.len() > MAX_NESTING => {
                 self.spend(MAX_EXPANDED_BYTES);
@@ -106,8 +179,20 @@ impl Scope<'_> {
             Some(value) if !within.contains(&name) => {
                 Some(self.expand(value, &[within, &[name]].concat()))
             }
-            _ => self.given.get(name).cloned(),
+            _ => self.given.get(name).cloned().or_else(|| self.of_the_session(name)),
         })
+    }
+
+    fn of_the_session(&self, name: &str) -> Option<String> {
+        let key = name.strip_prefix(METADATA_PREFIX);
+        if !self.revision.start_per_session || (key.is_none() && name != "SESSION_ID") {
+            return None;
+        }
+        self.used.borrow_mut().insert(name.into());
+        let (id, metadata) = self.session?;
+        let value = key.map_or(Some(id), |key| metadata.get(key).map(String::as_str))?;
+        self.spend(value.len());
+        Some(value.into())
     }
 
     fn spend(&self, bytes: usize) {
@@ -133,6 +218,7 @@ mod tests {
             name: name.into(),
             protocol: Protocol::Udp,
             container_port: None,
+            offset: None,
         };
         let spec = FleetSpec {
             name: "arena".into(),

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{HostKey, Launched, Origin, Phase, Registration, Server, ServerKey, Uptime};
+use crate::model::{
+    HostKey, Launched, Origin, Phase, Registration, Seconds, Server, ServerKey, Uptime,
+};
 use crate::state::{Due, Occupancy, Offer, State};
 
 /// The indexes hold exactly this about a server, so it also says what to take out of them.
@@ -33,6 +35,16 @@ pub struct Classification {
     pub usage: Usage,
     pub standing_in: bool,
     pub is_unstoppable: bool,
+    pub is_unproven: bool,
+    pub reserved: Option<Reserved>,
+}
+
+/// When its game called the SDK's Reserve.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reserved {
+    /// So its replacement would too.
+    AsItStarted,
+    Later,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +69,16 @@ pub enum Usage {
     /// It answers no poll, or its site is silent.
     Unreachable,
     Stopping,
+}
+
+const PART_OF_THE_START: Seconds = Seconds::whole(5);
+
+impl Launched {
+    fn reserved(&self) -> Option<Reserved> {
+        self.reservation()?;
+        let is_early = self.vacated?.at <= self.ready_at? + PART_OF_THE_START && !self.was_given;
+        Some(if is_early { Reserved::AsItStarted } else { Reserved::Later })
+    }
 }
 
 impl Server {
@@ -136,7 +158,14 @@ impl State {
         let is_unstoppable = launched.stop_error.is_some();
         let fullest = (u32::MAX - sessions, u32::MAX - server.load(occupancy));
         IndexEntry {
-            classification: Some(Classification { cohort, usage, standing_in, is_unstoppable }),
+            classification: Some(Classification {
+                cohort,
+                usage,
+                standing_in,
+                is_unstoppable,
+                is_unproven: launched.is_unproven,
+                reserved: launched.reserved().filter(|_| usage == Usage::Owned),
+            }),
             offer: (free_seats > 0 || is_selectable).then(|| server.offer(fullest, free_seats)),
             selectable_as_allocated: is_selectable.then_some(is_allocated),
             host: self.host_of(launched).map(|host| host.key),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit_entry;
 use crate::model::{PoolName, ServerKey, SessionKey, Uptime};
-use crate::state::{Classification, Cohort, Direction, Offers, PoolMember, Usage};
+use crate::state::{Classification, Cohort, Direction, Offers, PoolMember, Reserved, Usage};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct FleetIndex {
@@ -39,6 +39,12 @@ pub struct CohortIndex {
     pub calm: u32,
     pub overloaded: u32,
     pub unreachable: u32,
+    /// Of the owned ones.
+    pub reserved: u32,
+    pub reserved_as_they_started: u32,
+    /// Of the ready ones, those that have yet to last `minReadySeconds`.
+    pub unproven: u32,
+    pub proven_and_occupied: u32,
 }
 
 impl CohortIndex {
@@ -52,6 +58,12 @@ impl CohortIndex {
 
     pub fn ready(&self) -> u32 {
         self.empty() + self.occupied()
+    }
+
+    /// Ready servers that may not yet replace others. In a busy fleet none stays free for long
+    /// enough, so each that has lasted in a match vouches for one of them.
+    pub fn on_probation(&self) -> u32 {
+        self.unproven.saturating_sub(self.proven_and_occupied)
     }
 
     pub fn total(&self) -> u32 {
@@ -93,7 +105,17 @@ impl FleetIndex {
             Cohort::Outdated => &mut self.outdated,
             Cohort::Drained => &mut self.drained,
         };
-        match classification.usage {
+        let Classification { usage, is_unproven, reserved, .. } = classification;
+        let is_occupied = matches!(usage, Usage::Owned | Usage::Calm | Usage::Overloaded);
+        let is_ready = is_occupied || matches!(usage, Usage::Empty { .. });
+        direction.count(&mut cohort.unproven, (is_ready && is_unproven).into());
+        direction.count(&mut cohort.proven_and_occupied, (is_occupied && !is_unproven).into());
+        direction.count(&mut cohort.reserved, reserved.is_some().into());
+        direction.count(
+            &mut cohort.reserved_as_they_started,
+            (reserved == Some(Reserved::AsItStarted)).into(),
+        );
+        match usage {
             Usage::Starting => direction.set(&mut cohort.starting, server),
             Usage::Empty { since, being_checked: false } => {
                 direction.set(&mut cohort.unchecked, (since, server));

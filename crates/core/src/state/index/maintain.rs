@@ -43,9 +43,17 @@ impl State {
         let was_silent = self.is_silent(key);
         let old = self.sites.remove(&key);
         if let Some(site) = new {
+            // Which ports are tried last changes with every failed launch, and no fleet's plans.
+            let is_plain = old.as_ref().is_some_and(|old| {
+                old.tried_last != site.tried_last
+                    && (&old.config, old.silent_since, &old.reserved)
+                        == (&site.config, site.silent_since, &site.reserved)
+            });
             self.sites.insert(key, site);
             self.index.sites.entry(key).or_default();
-            self.refresh_ports(key);
+            if !is_plain {
+                self.refresh_ports(key);
+            }
             if was_silent != self.is_silent(key) {
                 self.refresh_servers_on(key);
             }

@@ -12,7 +12,7 @@ mod small_set;
 mod table;
 mod timers;
 
-pub use self::entry::{Classification, Cohort, IndexEntry, RegistrationState, Usage};
+pub use self::entry::{Classification, Cohort, IndexEntry, RegistrationState, Reserved, Usage};
 pub use self::fleet::{CohortIndex, FleetIndex};
 pub use self::offers::{Offer, OfferSet, Offers};
 pub use self::pool::{Pool, PoolMember};

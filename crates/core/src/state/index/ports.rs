@@ -41,6 +41,10 @@ impl PortPool {
         self.held[usize::from(port) / 64] >> (port % 64) & 1 == 1
     }
 
+    pub fn is_free(&self, port: u16) -> bool {
+        self.free_count(PortRange { start: port, end: port }, 1) == 1
+    }
+
     /// Lowest first.
     pub fn free(&self, range: PortRange) -> impl Iterator<Item = u16> {
         self.free_words(range).filter(|(_, bits)| *bits != 0).flat_map(|(word, bits)| {

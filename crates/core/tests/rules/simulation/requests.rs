@@ -51,7 +51,7 @@ fn fresh_fields(rng: &mut Rng, name: &str) -> Map<String, Value> {
         "maxPlayers": pick(rng, &[None, Some(4)]),
         "env": {"BUILD": pick(rng, &["v1", "v1", "v2", "v2", "v3", "broken"])},
         "portRange": {"start": start, "end": start + pick(rng, &[2, 5, 30])},
-        "ports": mostly(rng, &[json!([{"name": "game"}]), json!([{"name": "a"}, {"name": "b"}])]),
+        "ports": mostly(rng, &[json!([{"name": "game"}]), json!([{"name": "a"}, {"name": "b"}]), json!([{"name": "a"}, {"name": "b", "offset": 2}])]),
         "probe": pick(rng, &[json!({"type": "http"}), json!({"type": "http"}), json!({"type": "port"}), with_sdk]),
         "sessionsPerServer": pick(rng, &[1, 3]),
         "minReplicas": minimum,
@@ -65,6 +65,7 @@ fn fresh_fields(rng: &mut Rng, name: &str) -> Map<String, Value> {
             "maxSurge": pick(rng, &[None, Some("1"), Some("50%")]),
             "maxUnavailable": mostly(rng, &["0", "1", "50%"]),
             "drainTimeoutSeconds": mostly(rng, &[None, Some(25)]),
+            "minReadySeconds": mostly(rng, &[0, 10]),
         },
     }) else {
         unreachable!()
@@ -104,6 +105,16 @@ pub fn fleet(rng: &mut Rng, yard: &Harness) -> FleetSpec {
         return spec(hosted("v1", fields.into()));
     }
     fields.insert("node".into(), rng.choice(Vec::from_iter(yard.core.node_names())).into());
+    if fields["probe"]["type"] != "agones" {
+        fields["probe"]["hungSeconds"] = mostly(rng, &[None, Some(30)]).into();
+    }
+    if rng.u8(..8) == 0 {
+        fields.retain(|field, _| {
+            !["buffer", "minReplicas", "sessionsPerServer"].contains(&field.as_str())
+        });
+        fields["env"]["MAP"] = mostly(rng, &["$(SESSION_ID)", "$(SESSION.map)"]).into();
+        return spec(merged(fields.into(), json!({"startPerSession": true})));
+    }
     spec(new_or_changed(rng, yard, name, fields))
 }
 

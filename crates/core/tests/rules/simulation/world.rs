@@ -99,6 +99,12 @@ impl World {
             Life::Exited if !self.is_healed && rng.u8(..4) == 0 => {
                 return Observation::Ending(exit(1));
             }
+            Life::Exited if orders.phase == Phase::Starting && rng.bool() => {
+                return Observation::DiedStarting { exit: exit(1), output: "no such map".into() };
+            }
+            Life::Silent if probe.hung_seconds.is_some() && rng.u8(..4) == 0 => {
+                return Observation::Unanswered(span(pick(rng, &[10.0, 40.0])));
+            }
             Life::Exited => return Observation::Gone(rng.bool().then(|| exit(1))),
             Life::Stuck => return Observation::Stuck("no such image".into()),
             _ if orders.address.is_none() => {

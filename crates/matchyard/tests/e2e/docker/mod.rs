@@ -4,6 +4,7 @@ mod agones;
 mod conformance;
 mod faults;
 mod fleets;
+mod habits;
 mod relay;
 
 use std::process::Command;

@@ -61,6 +61,9 @@ fn upgrade(mut node: Node, change_over: impl FnOnce(&mut Node)) {
     node.allocate_as_agones(selector).expect(200);
     let labels = watch.until("Allocated")["object_meta"]["labels"].take();
     assert_eq!(labels["agones.dev/fleet"], "sdk");
+    let old = text(&outdated["serverId"]);
+    assert_contains(node.cli_error(&["console", old, "hello"]), "an earlier Matchyard started it");
+    assert_contains(node.cli(&["top"]), old);
     let process = node.pid_of(&outdated, false);
     assert_eq!(node.release("outdated")["exitCode"], 0);
     assert!(!is_running(process));
