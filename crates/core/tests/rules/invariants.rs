@@ -117,8 +117,7 @@ fn check_session_step(old: &Session, new: &Session, core: &Core) {
         let stopping = core.launched(key).phase == Phase::Stopping;
         assert!(stopping || server.drain.is_some(), "a used server can be handed out again");
         let expired = new.reason.as_ref().is_some_and(|it| it.code == AssignmentExpired);
-        let never_started =
-            new.reason.as_ref().is_some_and(|it| it.text.contains("cannot start servers"));
+        let never_started = new.failed_at.is_some() && core.launched(key).ready_at.is_none();
         let never_had_it = never_started || new.server_id != old.server_id;
         let may_be_over = expired || never_had_it;
         assert!(new.status != Deallocated || may_be_over, "{new:?} ended while its server runs");

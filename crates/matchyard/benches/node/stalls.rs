@@ -19,6 +19,7 @@ pub fn run() {
     many_on_one_server();
     large_records();
     many_fleets();
+    running_games();
     streams();
     followed_logs();
     stalled_backup();
@@ -208,6 +209,35 @@ fn many_fleets() {
     list(&node, "tokens");
     beside(&node, "they are revoked", || {
         flood(&node, "POST /v1/tokens/revoke", 1000, 200, |it| json!({ "name": format!("t{it}") }));
+    });
+}
+
+fn running_games() {
+    let node = lone::node(&[]);
+    let leaves = script(
+        "[ -e large ] && head -c 1000000000 /dev/zero >$HOME/dump; (serve) </dev/null & cat",
+    );
+    let fleet = json!({ "process": leaves, "keepFiles": ["dump"], "probe": { "type": "http" } });
+    node.apply_and_wait(with(fleet.clone(), json!({ "minReplicas": 90 })));
+    list(&node, "servers/usage");
+    let server = node.list("servers?fleet=game")[0]["serverId"].take();
+    beside(&node, "1,000 lines are typed on a console", || {
+        flood(
+            &node,
+            "POST /v1/servers/console",
+            1000,
+            204,
+            |_| json!({ "serverId": server, "line": "x".repeat(50) }),
+        );
+    });
+    node.write("large", "");
+    node.apply(with(fleet, json!({ "env": { "IS": "another" } })));
+    wait_until("the old servers to go", || node.list("servers?fleet=game").is_empty());
+    node.active("match");
+    node.release("match");
+    list(&node, "files?sessionId=match");
+    beside(&node, "a kept file of 1 GB is fetched", || {
+        node.cli(&["files", "--session", "match", "--to", node.path("to").to_str().unwrap()]);
     });
 }
 

@@ -91,22 +91,28 @@ fn minetest_is_ready_once_it_has_bound_its_udp_port() {
 
 #[test]
 #[ignore = "needs root and godot3-server"]
-fn godots_last_output_is_kept_only_on_a_terminal() {
+fn godot_on_a_terminal_dies_at_once_and_leaves_a_whole_plain_log() {
     let game = r#"extends SceneTree
 var server = TCP_Server.new()
 func _init():
+	push_error("in red")
 	print("the last words")
 	server.listen(int(OS.get_environment("GAME_PORT")))
 "#;
-    for tty in [false, true] {
-        let fleet = |node: &Node| {
-            let process = json!({ "command": ["godot3-server", "-s", node.write("game.gd", game)], "tty": tty });
-            node.fleet_file(json!({ "process": process, "probe": {} }))
-        };
-        let (node, _) = play(fleet, "game");
-        assert_eq!(node.release("match")["exitCode"], 143);
-        assert_eq!(node.cli(&["logs", "--session", "match"]).contains("the last words\n"), tty);
-    }
+    let fleet = |node: &Node| {
+        let process =
+            json!({ "command": ["godot3-server", "-s", node.write("game.gd", game)], "tty": true });
+        node.fleet_file(json!({ "process": process, "probe": {} }))
+    };
+    let (node, _) = play(fleet, "game");
+    assert_eq!(node.release("match")["exitCode"], 143);
+    let output = node.cli(&["logs", "--session", "match"]);
+    assert!(
+        output.contains("in red\n")
+            && output.contains("the last words\n")
+            && !output.contains('\x1b'),
+        "{output}"
+    );
 }
 
 #[test]

@@ -123,7 +123,13 @@ impl Supervisor<'_> {
             let all_gone = status.is_some() && self.game.is_all_gone();
             self.keep_output();
             match status {
-                Some(status) if all_gone => return End::Ran(status),
+                Some(status) if all_gone => {
+                    // Keeping its files may take a while, in which it must not be offered.
+                    if !run.keep_files.is_empty() {
+                        self.publish(&State::Ending { status });
+                    }
+                    return End::Ran(status);
+                }
                 Some(status) if !ending => {
                     ending = true;
                     self.publish(&State::Ending { status });

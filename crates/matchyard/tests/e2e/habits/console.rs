@@ -70,6 +70,14 @@ fn a_terminals_output_is_logged_as_plain_text() {
 }
 
 #[test]
+fn a_program_that_holds_its_output_back_from_a_pipe_does_not_from_a_terminal() {
+    let holds = "(echo held back; sleep 600) | grep . & serve";
+    let node = Node::with_fleet(json!({ "process": with(script(holds), json!({ "tty": true })) }));
+    node.active("match");
+    wait_for_output(&node, "match", "held back");
+}
+
+#[test]
 fn top_counts_a_servers_whole_tree_and_puts_the_heaviest_first() {
     let node = Node::with_fleet(json!({}));
     let idle = node.active("idle")["serverId"].take();

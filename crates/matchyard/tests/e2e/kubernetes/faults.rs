@@ -286,3 +286,19 @@ fn another_node_takes_the_cluster_over_from_one_that_alone_cannot_reach_it() {
     assert_contains(first.cli(&["get", "nodes", "second"]), "drives the cluster");
     game.assert_still_on();
 }
+
+#[test]
+#[ignore = "needs a Kubernetes cluster"]
+fn a_pods_input_stays_open_and_its_last_lines_say_why_it_could_not_start() {
+    let kube = Kube::started();
+    kube.deploy(json!({ "keepFiles": ["core"] }));
+    kube.wait_for_status("gsd", "`keepFiles` cannot be used with `kubernetes`");
+
+    let game = r#"exec 3<&0; read line <&3 & sleep 1; kill $! && echo "open, with $QUERY_PORT-$GAME_PORT"; exit 3"#;
+    kube.deploy(json!({
+        "minReplicas": 1,
+        "ports": [{ "name": "game", "containerPort": 2456 }, { "name": "query", "offset": 2 }],
+        "template": { "spec": { "containers": [{ "name": "server", "command": ["sh", "-c", game] }] } },
+    }));
+    kube.wait_for_status("gsd", "its last lines: open, with 2458-2456");
+}
