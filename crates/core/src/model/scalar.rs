@@ -56,6 +56,32 @@ pub(crate) fn optional_whole<'de, D: Deserializer<'de>, T: FromStr + Described>(
     Ok(Option::deserialize(deserializer)?.map(|Whole(number)| number))
 }
 
+/// True or false, quoted or not.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be true or false")]
+enum Flag {
+    Plain(bool),
+    Quoted(Word),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Word {
+    True,
+    False,
+}
+
+pub(crate) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    optional_flag(deserializer).map(Option::unwrap_or_default)
+}
+
+pub(crate) fn optional_flag<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<bool>, D::Error> {
+    Ok(Option::deserialize(deserializer)?
+        .map(|flag| matches!(flag, Flag::Plain(true) | Flag::Quoted(Word::True))))
+}
+
 struct NumberOrText {
     expected: &'static str,
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use anyhow::Context;
-use matchyard_control::Usage;
+use matchyard_control::{ServerUsage, Usage};
 use matchyard_core::model::{BackendKind, Definition, FleetSpec, Labels, Rfc3339, SessionStatus};
 use matchyard_view::{FleetView, ServerState, ServerView, SessionView};
 use serde_json::Value;
@@ -44,14 +44,11 @@ pub(super) async fn run(Options { kind, name, connection }: Options) -> anyhow::
             let each: Vec<ServerView> = client
                 .list("servers", &[("serverId", &name), ("gone", "true")], usize::MAX)
                 .await?;
-            each.iter().for_each(|it| description.server(it));
             // Its node may be silent, which is no reason to show nothing.
             let usage =
                 client.get::<Usage>(&["v1", "servers", "usage"], &[("serverId", &name)]).await;
-            for [cpu, memory] in usage.unwrap_or_default().items.iter().map(super::top::figures) {
-                description.line("CPU", format_args!("{cpu} of a core"));
-                description.line("Memory", memory);
-            }
+            let usage = usage.unwrap_or_default().items.pop();
+            each.iter().for_each(|it| description.server(it, usage.as_ref()));
         }
         Subject::Session => {
             let session: SessionView = only(&client, "sessions", ("sessionId", &name)).await?;
@@ -147,7 +144,7 @@ impl Description {
         self.time("Created", Some(fleet.created_at));
     }
 
-    fn server(&mut self, server: &ServerView) {
+    fn server(&mut self, server: &ServerView, usage: Option<&ServerUsage>) {
         self.line("Server", &server.server_id);
         self.line("State", server_in_words(server));
         self.each("Exit code", server.exit_code);
@@ -164,6 +161,10 @@ impl Description {
         self.each("Rented as", &server.provider_id);
         let seats = server.max_players.map_or(String::new(), |seats| format!(" of {seats}"));
         self.each("Players", server.players.map(|players| format!("{players}{seats}")));
+        if let Some([cpu, memory]) = usage.map(super::top::figures) {
+            self.line("CPU", format_args!("{cpu} of a core"));
+            self.line("Memory", memory);
+        }
         self.each("Held seats", Some(server.held_seats).filter(|it| *it > 0));
         self.each("Session", &server.session_ids);
         self.pairs("Label", &server.labels);

@@ -65,7 +65,9 @@ impl Source<'_> {
             Error::Unexpected { expected, .. } => {
                 format!("{subject} must be {}", shape(expected, path))
             }
-            Error::SerdeInvalidType { expected, .. } => format!("{subject} must be {expected}"),
+            Error::UnknownAnchor { .. } => "no anchor has this name; put quotes around text that starts with `*`".into(),
+
+Error::SerdeInvalidType { expected, .. } => format!("{subject} must be {expected}"),
             Error::Message { msg, .. } if msg.starts_with("must ") => format!("{subject} {msg}"),
             Error::Message { msg, .. } if !path.is_empty() => format!("{subject}: {msg}"),
             other => UserMessageFormatter.format_message(other).into_owned(),

@@ -3,8 +3,8 @@
 use matchyard_core::model::Invalid;
 use serde_json::Value;
 
-const MADE_OF_TEXT: [&str; 5] =
-    ["env", "labels", "process.command", "docker.command", "docker.entrypoint"];
+const MADE_OF_TEXT: [&str; 6] =
+    ["env", "labels", "keepFiles", "process.command", "docker.command", "docker.entrypoint"];
 
 /// The first null in a JSON file that would be read as text, with the index of its fleet.
 pub(super) fn first_in(text: &str) -> Option<(usize, Invalid)> {

@@ -62,6 +62,12 @@ fn text_is_taken_as_written_and_paths_are_relative_to_the_file() {
 }
 
 #[test]
+fn a_flag_may_be_quoted_and_a_signal_named_as_kill_takes_it() {
+    let plain = read(format!("{CLEAN}stop: {{signal: SIGINT, mainOnly: true}}")).unwrap();
+    assert_eq!(read(format!("{CLEAN}stop: {{signal: Int, mainOnly: 'true'}}")).unwrap(), plain);
+}
+
+#[test]
 fn an_error_shows_the_line_and_points_at_the_spot() {
     let expected = "fleet.yaml:5:1: unknown field `minReplica`; did you mean `minReplicas`?\n 5 | minReplica: 1\n   | ^";
     assert_eq!(read(format!("{CLEAN}minReplica: 1")).unwrap_err().to_string(), expected);
@@ -73,6 +79,9 @@ fn each_mistake_is_named_with_its_line() {
         ("max_replicas: 1", 5, "did you mean `maxReplicas`?"),
         ("zzz: 1", 5, "expected one of `name`"),
         ("probe: {type: htp}", 5, "`probe.type` cannot be `htp`; did you mean `http`?"),
+        ("keepFiles: [*.replay]", 5, "put quotes around text that starts with `*`"),
+        ("stop: {signal: 2}", 5, "`stop.signal` must be one of SIGTERM, SIGINT"),
+        ("startPerSession: yes", 5, "`startPerSession` must be true or false"),
         ("probe: http", 5, "`probe` must be a block"),
         ("minReplicas: two", 5, "`minReplicas` must be a whole number"),
         ("minReplicas: -1", 5, "`minReplicas` must be a whole number"),

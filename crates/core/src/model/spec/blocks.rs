@@ -87,7 +87,7 @@ pub struct ProcessSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
     /// Gives it a terminal, so that it does not hold its output back.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "scalar::flag", skip_serializing_if = "is_default")]
     pub tty: bool,
 }
 
@@ -123,7 +123,7 @@ pub struct DockerSpec {
     )]
     pub memory: Option<String>,
     /// Gives it a terminal, so that it does not hold its output back.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "scalar::flag", skip_serializing_if = "is_default")]
     pub tty: bool,
 }
 

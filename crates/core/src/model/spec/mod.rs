@@ -94,7 +94,7 @@ pub struct FleetSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keep_files: Vec<String>,
     /// Each server is started for one session, whose `$(SESSION_ID)` and `$(SESSION.key)` expand.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "scalar::flag", skip_serializing_if = "is_default")]
     pub start_per_session: bool,
     /// At 1 a session owns its server, which is stopped afterwards.
     #[serde(deserialize_with = "scalar::whole")]

@@ -1,9 +1,9 @@
 //! How a server is told to stop.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::model::Invalid;
+use crate::model::{Invalid, scalar};
 
 /// Under what a terminal takes as one line, and what a pipe takes whole or not at all.
 const MAX_LINE_BYTES: usize = 1000;
@@ -19,32 +19,47 @@ pub struct StopSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signal: Option<StopSignal>,
     /// Only the main process gets the signal. In a container that is always so.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "scalar::optional_flag", skip_serializing_if = "Option::is_none")]
     pub main_only: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum StopSignal {
-    #[serde(alias = "TERM", alias = "sigterm", alias = "term")]
     SigTerm,
-    #[serde(alias = "INT", alias = "sigint", alias = "int")]
     SigInt,
-    #[serde(alias = "QUIT", alias = "sigquit", alias = "quit")]
     SigQuit,
-    #[serde(alias = "HUP", alias = "sighup", alias = "hup")]
     SigHup,
-    #[serde(alias = "USR1", alias = "sigusr1", alias = "usr1")]
     SigUsr1,
-    #[serde(alias = "USR2", alias = "sigusr2", alias = "usr2")]
     SigUsr2,
-    #[serde(alias = "KILL", alias = "sigkill", alias = "kill")]
     SigKill,
 }
 
 impl StopSignal {
+    const ALL: [StopSignal; 7] = [
+        Self::SigTerm,
+        Self::SigInt,
+        Self::SigQuit,
+        Self::SigHup,
+        Self::SigUsr1,
+        Self::SigUsr2,
+        Self::SigKill,
+    ];
+
     pub fn name(self) -> String {
         format!("{self:?}").to_uppercase()
+    }
+}
+
+/// In any case, and with or without `SIG`, as `kill` takes it.
+impl<'de> Deserialize<'de> for StopSignal {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<StopSignal, D::Error> {
+        let written = scalar::parse(deserializer, "a signal's name, such as SIGINT")?;
+        let name = format!("SIG{}", written.trim().to_uppercase().trim_start_matches("SIG"));
+        StopSignal::ALL.into_iter().find(|it| it.name() == name).ok_or_else(|| {
+            let known = StopSignal::ALL.map(StopSignal::name).join(", ");
+            de::Error::custom(format!("must be one of {known}, not {written:?}"))
+        })
     }
 }
 
