@@ -105,7 +105,10 @@ fn output_leaves_room_for_the_store() {
     assert!(logs(&node, "gone-11").len() > 7_000_000);
 
     (0..10).for_each(|n| _ = node.active(&format!("playing-{n}")));
-    assert_contains(logs(&node, "playing-9"), "the disk was nearly full");
+    // Which ones depends on how soon the gone servers' output made way.
+    assert!(
+        (0..10).any(|n| logs(&node, &format!("playing-{n}")).contains("the disk was nearly full"))
+    );
     assert!(disk.free_mebibytes() > 8);
 }
 
