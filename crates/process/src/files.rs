@@ -7,6 +7,7 @@
 //! | `lock` | Locked from before the supervisor exists until it is dead. |
 //! | `control` | A socket. It takes `stop MILLISECONDS`, `abort MILLISECONDS` and `type LINE`, and hangs up whenever the state changes. |
 //! | `sdk` | The SDK server's socket, if it has one. See `matchyard_core::model::sdk`. |
+//! | `time-wait` | One of its ports that was in TIME_WAIT as it started. |
 //! | `log.N` | The server's output. |
 //! | `files.json`, `file.N` | What `keepFiles` has kept. |
 //! | `private/` | Its home and session file, unless it runs as another user. |
@@ -190,6 +191,14 @@ impl ServerDir {
         let mut bytes = serde_json::to_vec(state)?;
         bytes.resize(bytes.len().max(STATE_BYTES), b' ');
         open_private(&self.0.join("state.json"))?.write_all_at(&bytes, 0)
+    }
+
+    pub fn note_port_in_time_wait(&self, port: u16) -> io::Result<()> {
+        fs::write(self.0.join("time-wait"), port.to_string())
+    }
+
+    pub fn port_in_time_wait(&self) -> Option<u16> {
+        fs::read_to_string(self.0.join("time-wait")).ok()?.parse().ok()
     }
 
     /// The lock, unless a supervisor has it.

@@ -147,6 +147,10 @@ impl Backend for ProcessBackend {
         Ok(seen.state.exit())
     }
 
+    async fn port_in_time_wait(&self, launch: &Launch) -> Option<u16> {
+        self.with_ours(&launch.server_id, |dir, _| Ok(dir.port_in_time_wait())).await.ok()??
+    }
+
     async fn abort(&self, launch: &Launch, grace: Duration) -> Result<(), BackendError> {
         let dir = self.with_console(launch).await?;
         link::wait_for(&dir, Some(("abort", grace)), |seen| !seen.supervised)

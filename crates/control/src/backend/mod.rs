@@ -139,6 +139,11 @@ pub trait Backend: Send + Sync + 'static {
     /// Its logs stay.
     async fn stop(&self, launch: &Launch, grace: Duration) -> Result<Option<Exit>, BackendError>;
 
+    /// One of its ports that was in TIME_WAIT as it started, where that can be seen.
+    async fn port_in_time_wait(&self, _launch: &Launch) -> Option<u16> {
+        None
+    }
+
     /// Sends a hung server SIGABRT, and gives it `grace` to write its dump. `stop` follows.
     async fn abort(&self, _launch: &Launch, _grace: Duration) -> Result<(), BackendError> {
         Err(BackendError::Permanent("its back end cannot signal it".into()))

@@ -155,7 +155,13 @@ impl Runner {
             let output = timeout(OUTPUT_PATIENCE, last_lines(&*self.backend, &self.id()))
                 .await
                 .unwrap_or_default();
-            self.report(Observation::DiedStarting { exit: exit.clone(), output }).await;
+            let port_in_time_wait = self.backend.port_in_time_wait(&self.current().launch).await;
+            self.report(Observation::DiedStarting {
+                exit: exit.clone(),
+                output,
+                port_in_time_wait,
+            })
+            .await;
         }
         end
     }

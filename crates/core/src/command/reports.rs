@@ -3,7 +3,7 @@
 use crate::command::Command;
 use crate::model::{
     FAILED_POLLS_UNTIL_UNREACHABLE, Observation, Phase, Poll, Reason, ReasonCode, Seconds,
-    ServerKey, SiteKey,
+    ServerKey, SiteKey, tells_of_a_failed_bind,
 };
 use crate::state::{State, Transaction};
 use crate::steps::backoff::fail_launch;
@@ -50,7 +50,22 @@ fn observe(tx: &mut Transaction, key: ServerKey, observation: Observation) {
         (Observation::StopFailed(_), _) | (_, Phase::Stopping | Phase::Gone) => {}
         (Observation::Stuck(cause), _) => note_stuck(tx, key, cause),
         (Observation::Ending(exit), _) => note_exit(tx, key, Some(&exit), ""),
-        (Observation::DiedStarting { exit, output }, _) => note_exit(tx, key, Some(&exit), &output),
+        // Matches end together, so several such ports in a row must not make a sound fleet fail.
+        (
+            Observation::DiedStarting { exit, output, port_in_time_wait: Some(port) },
+            Phase::Starting,
+        ) if tells_of_a_failed_bind(&output) => {
+            let how = exit.description;
+            set_aside(
+                tx,
+                key,
+                port,
+                format!("the server {how}, perhaps because of closed connections (TIME_WAIT) on"),
+            );
+        }
+        (Observation::DiedStarting { exit, output, .. }, _) => {
+            note_exit(tx, key, Some(&exit), &output)
+        }
         (Observation::Unanswered(span), Phase::Ready) => note_unanswered(tx, key, span),
         (Observation::Launched, Phase::Launching) => {
             tx.edit_launched(key, |launched| launched.phase = Phase::Starting);
@@ -59,12 +74,7 @@ fn observe(tx: &mut Transaction, key: ServerKey, observation: Observation) {
             fail_launch(tx, key, Reason::new(ReasonCode::LaunchFailed, why), permanent);
         }
         (Observation::PortTaken(port), Phase::Launching) => {
-            if let Some(host) = tx.host_of(launched) {
-                let until = tx.now + PORT_SET_ASIDE;
-                tx.edit_host(host.key, |host| _ = host.set_aside.insert(port, until));
-            }
-            let text = format!("another program has bound port {port}, which is set aside");
-            stop_server(tx, key, Reason::new(ReasonCode::PortTaken, text));
+            set_aside(tx, key, port, "another program has bound".into())
         }
         (Observation::Polled { poll: Poll::Failed(error), .. }, _) => note_silence(tx, key, error),
         (Observation::Polled { poll: Poll::Answered(count), check }, _) => {
@@ -90,4 +100,14 @@ fn observe(tx: &mut Transaction, key: ServerKey, observation: Observation) {
             _,
         ) => {}
     }
+}
+
+/// The fleet tries other ports at once, with no back-off. `cause` is a sentence up to the port.
+fn set_aside(tx: &mut Transaction, key: ServerKey, port: u16, cause: String) {
+    if let Some(host) = tx.host_of(tx.launched(key)) {
+        let until = tx.now + PORT_SET_ASIDE;
+        tx.edit_host(host.key, |host| _ = host.set_aside.insert(port, until));
+    }
+    let text = format!("{cause} port {port}, which is set aside");
+    stop_server(tx, key, Reason::new(ReasonCode::PortTaken, text));
 }

@@ -37,6 +37,11 @@ const HINTS: [(&[&str], &str); 9] = [
     ),
 ];
 
+pub fn tells_of_a_failed_bind(output: &str) -> bool {
+    let lower = output.to_lowercase();
+    ["already in use", "eaddrinuse", "bind"].iter().any(|sign| lower.contains(sign))
+}
+
 /// The rest of a reason; empty if there was no output. Matchmakers see reasons, so each value from
 /// `env` gives way to its name.
 pub fn quote_last_lines(output: &str, revision: &Revision) -> String {

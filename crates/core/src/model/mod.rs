@@ -22,7 +22,7 @@ pub use self::authority::Authority;
 pub use self::backend::{BackendKind, Capabilities};
 pub use self::batch::Batch;
 pub use self::clock::{Clock, ClockSteps, Reading};
-pub(crate) use self::last_lines::quote_last_lines;
+pub(crate) use self::last_lines::{quote_last_lines, tells_of_a_failed_bind};
 pub use self::launch::{Claim, Draining, Launch, ServerSessions};
 pub use self::observation::{Count, Observation, Poll};
 pub use self::page::{PAGE_BYTES, Page, Paging};

@@ -42,6 +42,7 @@ pub enum Observation {
     DiedStarting {
         exit: Exit,
         output: String,
+        port_in_time_wait: Option<u16>,
     },
     /// For this long it ran and was polled, and no poll was answered.
     Unanswered(Seconds),

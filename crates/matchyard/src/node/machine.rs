@@ -48,6 +48,10 @@ impl Backend for Machine {
         self.runner_of(launch).stop(launch, grace).await
     }
 
+    async fn port_in_time_wait(&self, launch: &Launch) -> Option<u16> {
+        self.runner_of(launch).port_in_time_wait(launch).await
+    }
+
     async fn abort(&self, launch: &Launch, grace: Duration) -> Result<(), BackendError> {
         self.runner_of(launch).abort(launch, grace).await
     }

@@ -51,6 +51,9 @@ fn supervise(dir: ServerDir) -> io::Result<()> {
 
     let (console, output, ends) = console::open(&run)?;
     dir.write_state(&State::Starting)?;
+    if let Some(port) = run.ports.iter().find(|port| ports::is_in_time_wait(**port)) {
+        let _ = dir.note_port_in_time_wait(*port);
+    }
     let end = match sdk::start(&dir, &mut run).and_then(|()| Game::start(&run, console, ends)) {
         Ok(game) => {
             let logs = LogWriter::new(dir.path());

@@ -16,15 +16,20 @@ pub(super) fn is_taken(port: u16) -> bool {
         let address = SocketAddr::new(ip, port);
         [Protocol::Udp, Protocol::Tcp]
             .into_iter()
-            .any(|it| try_bind(address, it) == Err(Errno::ADDRINUSE))
+            .any(|it| try_bind(address, it, it == Protocol::Tcp) == Err(Errno::ADDRINUSE))
     })
 }
 
-fn try_bind(address: SocketAddr, protocol: Protocol) -> Result<(), Errno> {
+/// Whether closed connections would keep a game that does not set SO_REUSEADDR from binding it.
+pub(super) fn is_in_time_wait(port: u16) -> bool {
+    try_bind((Ipv4Addr::UNSPECIFIED, port).into(), Protocol::Tcp, false) == Err(Errno::ADDRINUSE)
+}
+
+fn try_bind(address: SocketAddr, protocol: Protocol, reuses: bool) -> Result<(), Errno> {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     let kind = if protocol == Protocol::Udp { SocketType::DGRAM } else { SocketType::STREAM };
     let socket = net::socket(family, kind, None)?;
     // For TCP this overlooks TIME_WAIT, which is not bound. For UDP it would overlook a live socket.
-    sockopt::set_socket_reuseaddr(&socket, protocol == Protocol::Tcp)?;
+    sockopt::set_socket_reuseaddr(&socket, reuses)?;
     net::bind(&socket, &address)
 }

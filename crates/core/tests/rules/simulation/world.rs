@@ -100,7 +100,17 @@ impl World {
                 return Observation::Ending(exit(1));
             }
             Life::Exited if orders.phase == Phase::Starting && rng.bool() => {
-                return Observation::DiedStarting { exit: exit(1), output: "no such map".into() };
+                let port_in_time_wait = orders
+                    .launch
+                    .ports
+                    .first()
+                    .copied()
+                    .filter(|_| site.is_machine() && !self.is_healed && rng.bool());
+                return Observation::DiedStarting {
+                    exit: exit(1),
+                    output: pick(rng, &["no such map", "cannot bind"]).into(),
+                    port_in_time_wait,
+                };
             }
             Life::Silent if probe.hung_seconds.is_some() && rng.u8(..4) == 0 => {
                 return Observation::Unanswered(span(pick(rng, &[10.0, 40.0])));

@@ -17,14 +17,17 @@ fn a_reason_has_the_last_lines_and_a_hint_but_no_value_from_env() {
 #[ignore = "needs perl"]
 fn a_game_that_cannot_bind_a_port_in_time_wait_gets_another() {
     let node = Node::started(&[]);
-    let listener = std::net::TcpListener::bind(("127.0.0.1", node.ports.first)).unwrap();
-    let player = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    // The end that closes first is the one that waits.
-    drop((listener.accept().unwrap(), listener, player));
+    // More than the failures that make a fleet fail.
+    for port in node.ports.first..node.ports.first + 5 {
+        let listener = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
+        let player = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        // The end that closes first is the one that waits.
+        drop((listener.accept().unwrap(), listener, player));
+    }
     let binds = r#"socket(S, 2, 1, 0); bind(S, pack("Snx12", 2, $ENV{GAME_PORT})) or die $!; listen(S, 9); sleep"#;
     node.apply(json!({ "process": { "command": ["perl", "-e", binds] }, "probe": {} }));
-    assert_eq!(node.active("match")["port"], node.ports.first + 1);
-    assert_contains(&node.events("LaunchFailed")[0]["message"], "SO_REUSEADDR");
+    assert!(node.active("match")["port"].as_u64() >= Some((node.ports.first + 5).into()));
+    assert_contains(&node.events("ServerStopping")[0]["message"], "TIME_WAIT");
 }
 
 #[test]
